@@ -1,0 +1,5 @@
+workspace(name = "skiff")
+
+load("//hack/bazel_glue:repositories.bzl", "offline_repositories")
+
+offline_repositories()
