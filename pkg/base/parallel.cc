@@ -1,0 +1,20 @@
+#include "pkg/base/parallel.h"
+
+#include <algorithm>
+#include <atomic>
+#include <thread>
+#include <vector>
+
+namespace skiff {
+
+void ForEachInParallel(size_t count, size_t width, const std::function<void(size_t)>& action) {
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    for (size_t index = next++; index < count; index = next++) action(index);
+  };
+  std::vector<std::jthread> threads;
+  for (size_t i = 1; i < std::min(count, width); ++i) threads.emplace_back(work);
+  work();
+}
+
+}  // namespace skiff
