@@ -28,7 +28,6 @@ cc_library(
         ("prometheus", "prometheus-cpp-core", []),
         ("rapidjson", "", ["RAPIDJSON_HAS_STDSTRING=1"]),
         ("yaml", "yaml-cpp", []),
-        ("zlib", "z", []),
     ]
 ]
 
@@ -40,10 +39,6 @@ cc_library(
         "CPPHTTPLIB_EXPECT_100_THRESHOLD=0",
         "CPPHTTPLIB_LISTEN_BACKLOG=512",
         "CPPHTTPLIB_OPENSSL_SUPPORT",
-        "CPPHTTPLIB_ZLIB_SUPPORT",
     ],
-    deps = [
-        ":openssl",
-        ":zlib",
-    ],
+    deps = [":openssl"],
 )

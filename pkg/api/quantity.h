@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace skiff::api {
+
+// An amount such as "3900m" or "16Gi", for `Derived`.
+struct Quantity {
+  std::string_view text;
+};
+
+// Thousandths, rounded up and saturating, or nothing where `text` is no quantity.
+std::optional<std::int64_t> ParseMilli(std::string_view text);
+
+}  // namespace skiff::api

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "pkg/cache/informer.h"
+#include "pkg/cache/lister.h"
+#include "pkg/metrics/registry.h"
+
+namespace skiff::cache {
+
+// Owns the one informer of each resource. Thread-safe.
+//
+// Ask for informers and add their indexes, then Start. Stop it before anything dies that a handler
+// uses.
+class SharedInformerFactory {
+ public:
+  // Typed informers resync every `min_resync_period` times a random 1 to 2; 0 turns that off.
+  SharedInformerFactory(client::Client& typed_client, client::Client& metadata_client, Clock& clock,
+                        metrics::Registry& metrics, Duration min_resync_period);
+  ~SharedInformerFactory();
+
+  // REQUIRES: nobody has asked for this resource as metadata or as another type before.
+  template <class T>
+  Lister<T> For() {
+    return Lister<T>(ForType(T::kResource, api::TypeOf<T>()));
+  }
+
+  // The informer of that group and plural, at whatever version and of whatever type. Where there is
+  // none, a new one for metadata only.
+  std::shared_ptr<Informer> ForMetadata(const api::Resource& resource);
+
+  enum class Ending : std::uint8_t { kAtOnce, kAfterOpenWatch };
+  // Ends a metadata informer, without waiting for that, and makes room for another of its resource.
+  // False for a typed one, which stays.
+  bool Remove(const std::shared_ptr<Informer>& informer, Ending ending);
+
+  // Starts the informers that were added since the last call. Does nothing after Stop.
+  void Start();
+  // Returns once no handler runs or will run.
+  void Stop();
+
+ private:
+  std::shared_ptr<Informer> ForType(const api::Resource& resource, const api::ObjectType& type);
+  void Report(metrics::Scrape& scrape);
+
+  client::Client& typed_client_;
+  client::Client& metadata_client_;
+  Clock& clock_;
+  const Duration min_resync_period_;
+
+  std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Informer>> informers_;  // By Resource::Name.
+  std::vector<std::shared_ptr<Informer>> removed_;              // Until they have ended.
+  bool stopped_ = false;
+  metrics::Subscription reporting_;
+};
+
+}  // namespace skiff::cache

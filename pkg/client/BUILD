@@ -1,0 +1,12 @@
+load("//hack/bazel_glue:rules.bzl", "skiff_library")
+
+skiff_library(
+    name = "client",
+    visibility = ["//visibility:public"],
+    deps = [
+        "//pkg/api",
+        "//pkg/metrics",
+        "@libs//:httplib",
+        "@libs//:yaml",
+    ],
+)

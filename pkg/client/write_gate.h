@@ -1,0 +1,34 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+
+#include "pkg/base/clock.h"
+#include "pkg/base/status.h"
+
+namespace skiff::client {
+
+// Every write of the clients that share a gate passes it just before it is sent. Thread-safe.
+class WriteGate {
+ public:
+  // `may_write` is asked for each write, on the writer's thread.
+  explicit WriteGate(std::function<bool()> may_write) : may_write_(std::move(may_write)) {}
+
+  // On success, the write counts as in flight until Leave.
+  Status Enter();
+  void Leave(bool answered);
+
+  // Admits no further write, and waits for those in flight. True where each got its answer in time.
+  bool CloseAndDrain(Clock& clock, Duration patience);
+
+ private:
+  const std::function<bool()> may_write_;
+  std::mutex mutex_;
+  std::condition_variable left_;
+  int in_flight_ = 0;
+  bool closed_ = false;
+  bool lost_since_closed_ = false;
+};
+
+}  // namespace skiff::client

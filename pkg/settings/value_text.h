@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+#include "pkg/base/status.h"
+#include "pkg/settings/setting.h"
+
+namespace skiff::settings {
+
+// Reads a value as it would follow its flag, and checks its range. An error says what is wanted.
+Result<Value> ParseValue(const AnySetting& setting, std::string_view text);
+
+}  // namespace skiff::settings

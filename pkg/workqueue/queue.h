@@ -1,0 +1,88 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <unordered_map>
+
+#include "pkg/base/clock.h"
+#include "pkg/metrics/registry.h"
+#include "pkg/workqueue/rate_limiter.h"
+
+namespace skiff::workqueue {
+
+struct QueueOptions {
+  std::string name;
+  std::string controller;
+  Duration base_delay = 5ms;
+  Duration max_delay = 1000s;
+};
+
+// A FIFO of keys. A waiting key is held once, however often it is added, and no two workers hold
+// the same key. Thread-safe.
+//
+// It ignores every add until it is opened, so that a standby queues nothing.
+class WorkQueue {
+ public:
+  WorkQueue(QueueOptions options, Clock& clock, metrics::Registry& metrics);
+
+  void Open();
+  bool IsOpen() const;
+  // For good: adds are ignored, and waiting workers wake.
+  void ShutDown();
+
+  // A key that a worker holds rejoins the back when that worker is done.
+  void Add(const Key& key);
+  // A key has one timer, the earliest. It does not hold back a plain Add.
+  void AddAfter(const Key& key, Duration delay);
+
+  // These are for the worker loop.
+  void AddRateLimited(const Key& key, std::optional<Duration> max_delay = std::nullopt);
+  void Forget(const Key& key);
+  // Blocks. Nothing after ShutDown or `stop`. Every key that it returns needs a Done.
+  std::optional<Key> Get(const std::stop_token& stop);
+  void Done(const Key& key);
+
+  int Failures(const Key& key) const;
+  // The keys that Get would return without waiting.
+  size_t Depth();
+
+  const QueueOptions& options() const { return options_; }
+  metrics::Registry& metrics() const { return metrics_; }
+
+ private:
+  using Timers = std::multimap<Instant, Key>;
+
+  bool AcceptsLocked() const { return open_ && !shut_down_; }
+  void AddLocked(const Key& key);
+  void AddAfterLocked(const Key& key, Duration delay);
+  void FireTimersLocked();
+  void Report(metrics::Scrape& scrape);
+
+  const QueueOptions options_;
+  Clock& clock_;
+  metrics::Registry& metrics_;
+  metrics::Counter& adds_;
+  metrics::Counter& retries_;
+  metrics::Histogram& wait_seconds_;
+  metrics::Histogram& work_seconds_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  bool open_ = false;
+  bool shut_down_ = false;
+  std::unordered_map<Key, Instant> wanted_;  // Added and not yet handed out, and since when.
+  std::unordered_map<Key, Instant> held_;    // With a worker, and since when.
+  std::deque<Key> ready_;                    // Wanted and not held.
+  Timers timers_;
+  std::unordered_map<Key, Timers::iterator> timer_of_;
+  RateLimiter limiter_;
+
+  metrics::Subscription reporting_;
+};
+
+}  // namespace skiff::workqueue
