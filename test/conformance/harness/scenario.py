@@ -1,0 +1,140 @@
+"""What a scenario works with: its own namespace, managers to start, and ways to wait."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from .api import ApiError, Object
+from .cluster import Cluster
+from .process import Process, wait_for
+from .proxy import Proxy
+
+
+@dataclass
+class Scenario:
+    name: str
+    run: Callable[[Test], None]
+    beyond: bool
+
+
+SCENARIOS: list[Scenario] = []
+
+
+def scenario(run: Callable[[Test], None]) -> None:
+    """Behaviour that kube-controller-manager has and this project must match."""
+    SCENARIOS.append(Scenario(f"{run.__module__.split('.')[-1]}.{run.__name__}", run, beyond=False))
+
+
+def beyond(run: Callable[[Test], None]) -> None:
+    """Behaviour that kube-controller-manager lacks and this project must have."""
+    SCENARIOS.append(Scenario(f"{run.__module__.split('.')[-1]}.{run.__name__}", run, beyond=True))
+
+
+def collection(api_version: str, kind: str, namespace: str | None) -> str:
+    """The path of a kind's collection; `namespace` is None for a cluster-scoped kind."""
+    name = kind.lower()
+    plural = name if name == "endpoints" else name + "es" if name.endswith("s") else name + "s"
+    prefix = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+    return f"{prefix}/namespaces/{namespace}/{plural}" if namespace else f"{prefix}/{plural}"
+
+
+def path_of(obj: Object) -> str:
+    meta = obj["metadata"]
+    return f"{collection(obj['apiVersion'], obj['kind'], meta.get('namespace'))}/{meta['name']}"
+
+
+class Test:
+    def __init__(self, cluster: Cluster, binary: str) -> None:
+        self.cluster = cluster
+        self.api = cluster.api
+        self.binary = binary
+        self.managers: list[Process] = []
+        self._cleanup = contextlib.ExitStack()
+        self.ns = self.new_namespace()
+
+    def close(self) -> None:
+        for manager in self.managers:
+            manager.stop()
+        self._cleanup.close()
+
+    def defer(self, action: Callable[[], object]) -> None:
+        """Runs `action` when the scenario ends, last deferred first."""
+        self._cleanup.callback(action)
+
+    @functools.cached_property
+    def proxy(self) -> Proxy:
+        return self.new_proxy()
+
+    def new_proxy(self) -> Proxy:
+        proxy = Proxy(self.api)
+        self.defer(proxy.close)
+        return proxy
+
+    def start(self, controllers: str, *flags: str, via: Proxy | None = None) -> Process:
+        """Starts a manager with kube-controller-manager's flags; a later flag overrides an earlier one, lists aside."""
+        manager = self.cluster.spawn(
+            f"manager-{secrets.token_hex(4)}",
+            [
+                self.binary,
+                f"--kubeconfig={self.cluster.kubeconfig(via.url if via else None)}",
+                f"--controllers={controllers}",
+                "--leader-elect=false",
+                "--bind-address=127.0.0.1",
+                "--secure-port=0",
+                "--kube-api-qps=500",
+                "--kube-api-burst=500",
+                *flags,
+            ],
+        )
+        self.managers.append(manager)
+        return manager
+
+    def new_namespace(self) -> str:
+        name = f"t-{secrets.token_hex(4)}"
+        self.api.post("/api/v1/namespaces", {"metadata": {"name": name}})
+        return name
+
+    def create(
+        self,
+        api_version: str,
+        kind: str,
+        name: str,
+        *,
+        meta: Object | None = None,
+        namespace: str | None = "",
+        **fields: Any,
+    ) -> Object:
+        """Creates an object, removed when the scenario ends. `namespace`: "" is ours, None is cluster scope."""
+        body = {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, **(meta or {})}, **fields}
+        created = self.api.post(collection(api_version, kind, self.ns if namespace == "" else namespace), body)
+        self.defer(lambda: self._remove(path_of(created)))
+        return created
+
+    def _remove(self, path: str) -> None:
+        with contextlib.suppress(ApiError):
+            self.api.delete(path, gracePeriodSeconds=0, propagationPolicy="Background")
+            if "customresourcedefinitions" in path:
+                self.eventually(f"{path} is gone", lambda: not self.api.find(path))
+            else:
+                self.api.patch(path, {"metadata": {"finalizers": None}})
+
+    def current(self, obj: Object) -> Object | None:
+        """The stored state of `obj`, or None once it is gone or replaced by a namesake."""
+        found = self.api.find(path_of(obj))
+        return found if found and found["metadata"]["uid"] == obj["metadata"]["uid"] else None
+
+    def eventually[T](self, what: str, check: Callable[[], T | None], seconds: float = 30) -> T:
+        return wait_for(what, check, seconds, every=0.1)
+
+    def consistently(self, what: str, check: Callable[[], object], seconds: float = 2) -> None:
+        """Only meaningful once the scenario has seen the manager act on something else."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            assert check(), f"stopped being true: {what}"
+            time.sleep(0.1)
