@@ -1,0 +1,12 @@
+load("//hack/bazel_glue:rules.bzl", "skiff_library")
+
+skiff_library(
+    name = "server",
+    visibility = ["//pkg/manager:__pkg__"],
+    deps = [
+        "//pkg/client",
+        "//pkg/settings",
+        "@libs//:httplib",
+        "@libs//:openssl",
+    ],
+)
