@@ -3,5 +3,9 @@ load("//hack/bazel_glue:rules.bzl", "skiff_library")
 skiff_library(
     name = "settings",
     visibility = ["//visibility:public"],
-    deps = ["//pkg/base"],
+    deps = [
+        "//pkg/base",
+        "@libs//:gflags",
+        "@libs//:yaml",
+    ],
 )
