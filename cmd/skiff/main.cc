@@ -1,0 +1,28 @@
+#include <malloc.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <string>
+#include <vector>
+
+#include "pkg/manager/daemon.h"
+
+namespace {
+
+// Each watch holds a connection, and a cluster may have thousands of resources.
+void RaiseOpenFileLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  RaiseOpenFileLimit();
+  // With an arena for each of our many threads, what one frees is of no use to the others.
+  mallopt(M_ARENA_MAX, 1);
+  skiff::manager::RunDaemon(std::vector<std::string>(argv + 1, argv + argc));
+}

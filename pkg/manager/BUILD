@@ -1,0 +1,11 @@
+load("//hack/bazel_glue:rules.bzl", "skiff_library")
+
+skiff_library(
+    name = "manager",
+    visibility = ["//cmd/skiff:__pkg__"],
+    deps = [
+        "//pkg/controller",
+        "//pkg/leaderelection",
+        "//pkg/server",
+    ],
+)

@@ -1,0 +1,97 @@
+#include "pkg/manager/daemon.h"
+
+#include <glog/logging.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <iostream>
+
+#include "pkg/base/strings.h"
+#include "pkg/client/kubeconfig.h"
+#include "pkg/manager/manager.h"
+#include "pkg/manager/registry.h"
+#include "pkg/manager/version.h"
+#include "pkg/metrics/process.h"
+#include "pkg/server/secure_port.h"
+
+// Every way out is _Exit: freeing the caches takes time, and a thread may hang in a request.
+namespace skiff::manager {
+namespace {
+
+constexpr Duration kLongestShutdown = 4500ms;
+
+// Turns SIGTERM and SIGINT into a stop, and ends the process if that takes too long.
+std::jthread WatchSignals(const std::stop_source& stop) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return std::jthread([signals, stop] {
+    int received = 0;
+    sigwait(&signals, &received);
+    stop.request_stop();
+    SystemClock().Sleep(kLongestShutdown, {});
+    std::_Exit(EXIT_SUCCESS);
+  });
+}
+
+void LogStart(const Options& options) {
+  LOG(INFO) << "skiff " << kVersion;
+  for (const std::string& warning : options.warnings) LOG(WARNING) << warning;
+  std::vector<std::string_view> names;
+  for (const auto& definition : options.controllers) names.push_back(definition.name);
+  LOG(INFO) << "controllers that run here: " << (names.empty() ? "none" : Join(names, ", "));
+  LOG(INFO) << "kube-controller-manager's other controllers do not run here. Beside one, switch "
+               "off there those that run here: nothing detects a controller that runs twice";
+  if (options.dry_run) LOG(INFO) << "this is a dry run, which logs each write and sends none";
+}
+
+template <class T>
+T ValueOrExit(const Options& options, Result<T> result) {
+  if (result) return std::move(*result);
+  LOG(ERROR) << options.Located(result.error()).message();
+  std::_Exit(EXIT_FAILURE);
+}
+
+[[noreturn]] void Serve(const Options& options) {
+  const std::stop_source stop;
+  const std::jthread signals = WatchSignals(stop);
+  StartLogging(options.logging);
+  LogStart(options);
+
+  Clock& clock = SystemClock();
+  metrics::Registry metrics;
+  const metrics::Subscription process = metrics::ReportProcess(metrics);
+  Cluster cluster{ValueOrExit(
+      options,
+      client::LoadConfig({.kubeconfig = options.kubeconfig, .master = options.master}, clock))};
+  LOG(INFO) << "the API server is " << cluster.config.server.HostAndPort();
+  const auto manager =
+      ValueOrExit(options, Manager::Create(options, std::move(cluster), clock, metrics));
+  std::unique_ptr<server::SecurePort> port;
+  if (options.secure_port.port != 0) {
+    port = ValueOrExit(options, server::SecurePort::Open(options.secure_port, manager->Routes(),
+                                                         UserAgent("secure-port"), clock, metrics));
+  }
+  const Manager::Ending ending = manager->Run(stop.get_token());
+  std::_Exit(ending == Manager::Ending::kStopped ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+}  // namespace
+
+void RunDaemon(std::span<const std::string> arguments) {
+  const Result<Invocation> invocation = ReadCommandLine(Registry(), arguments);
+  if (!invocation) {
+    std::cerr << "skiff: " << EscapeControls(invocation.error().message()) << '\n';
+    std::_Exit(EXIT_FAILURE);
+  }
+  if (const auto* printout = std::get_if<Printout>(&*invocation)) {
+    if (std::cout << printout->text << std::flush) std::_Exit(EXIT_SUCCESS);
+    std::cerr << "skiff: cannot write to stdout\n";
+    std::_Exit(EXIT_FAILURE);
+  }
+  Serve(std::get<Options>(*invocation));
+}
+
+}  // namespace skiff::manager

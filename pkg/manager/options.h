@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "pkg/client/rest.h"
+#include "pkg/controller/controller.h"
+#include "pkg/leaderelection/options.h"
+#include "pkg/manager/logging.h"
+#include "pkg/server/options.h"
+#include "pkg/settings/table.h"
+
+namespace skiff::manager {
+
+// Every setting that has an effect.
+settings::Table AllSettings(const std::vector<controller::Definition>& registry);
+// The flags of kube-controller-manager that `table` lacks.
+settings::Table FlagsWithoutEffect(const settings::Table& table);
+
+// What the daemon is to do, validated.
+struct Options {
+  // `error`, naming file, line and key in place of each flag whose value came from the config file.
+  Status Located(const Status& error) const;
+
+  settings::Table table;
+  settings::Values values;
+  std::map<std::string, std::string> origins;  // By flag, with its dashes.
+  std::vector<std::string> warnings;           // To be logged at the start.
+
+  std::vector<controller::Definition> controllers;  // Those that run.
+  std::string kubeconfig;
+  std::string master;
+  client::ClientOptions client;  // Rate limit and content type.
+  bool use_service_accounts = false;
+  bool dry_run = false;
+  Duration min_resync_period{};
+  leaderelection::Options election;
+  server::Options secure_port;
+  LogOptions logging;
+};
+
+// The answer to --help, --version or --print-config.
+struct Printout {
+  std::string text;
+};
+using Invocation = std::variant<Options, Printout>;
+
+// Reads the flags, and the config file that they name. It opens nothing else.
+Result<Invocation> ReadCommandLine(const std::vector<controller::Definition>& registry,
+                                   std::span<const std::string> arguments);
+
+}  // namespace skiff::manager
