@@ -5,21 +5,22 @@
 #include <functional>
 #include <mutex>
 #include <stop_token>
-#include <string_view>
+#include <string>
 #include <thread>
 
 #include "pkg/client/client.h"
 #include "pkg/client/event_recorder.h"
+#include "pkg/leaderelection/lease_lock.h"
 #include "pkg/leaderelection/options.h"
 
 namespace skiff::leaderelection {
 
-// Each is called at most once, on any thread.
+// Each is called at most once, in this order, on a thread of the Elector.
 struct Callbacks {
-  // MayWrite is true by then. It must not block.
+  // It must not block.
   std::function<void()> on_elected;
-  // On time even while requests hang, and never after Stop. "leaderelection lost" has been logged,
-  // and MayWrite is false for good: end the process with 1.
+  // On time even while requests hang, and not for a loss after Stop. "leaderelection lost" has been
+  // logged, and MayWrite is false for good: end the process with 1.
   std::function<void()> on_lost;
 };
 
@@ -51,8 +52,48 @@ class Elector {
   Status CheckHealth() const;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  // Only ever advances.
+  enum class Phase : std::uint8_t { kCandidate, kLeader, kLost, kReleasing, kStopped };
+
+  // A thread each, so that no request can hold up the deadline.
+  void Campaign(const std::stop_token& stop);
+  void WatchForRelease(const std::stop_token& stop);
+  void GuardTerm();
+
+  bool AwaitAttempt(Instant due);
+  void Attempt();
+  void FreeLease(const std::stop_token& stop);
+  void End(Phase phase);
+  bool LeadsLocked();
+  void LoseLocked(std::string reason);
+  void EnterLocked(Phase phase);
+
+  const Options options_;
+  // How long a renewal entitles us to write.
+  const Duration tenure_;
+  client::Client& client_;
+  client::EventRecorder& events_;
+  Clock& clock_;
+  metrics::Gauge& leading_;
+  const Callbacks callbacks_;
+  std::stop_source end_attempts_;
+  std::stop_source end_watch_;
+
+  // The campaign thread's alone.
+  LeaseLock lock_;
+  std::string last_news_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  Phase phase_ = Phase::kCandidate;
+  bool seen_free_ = false;  // By the watch, since the last attempt began.
+  Duration renewed_at_{};   // When the last successful attempt began, on Clock::SinceBoot.
+  api::ObjectReference won_;
+  std::string loss_reason_;
+
+  std::jthread campaign_;
+  std::jthread watch_;
+  std::jthread guard_;
 };
 
 }  // namespace skiff::leaderelection
