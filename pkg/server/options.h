@@ -12,8 +12,9 @@ struct TlsOptions {
   std::string cert_file;
   std::string key_file;
   std::string cert_dir;
-  bool only_tls13 = false;
-  std::string ciphers;  // For TLS 1.2, in OpenSSL's words.
+  // Both in OpenSSL's terms.
+  int min_version = 0;
+  std::string ciphers;  // Up to TLS 1.2.
 };
 
 // An authenticating proxy: who may be one, and in which headers it names the user.

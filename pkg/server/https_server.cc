@@ -1,0 +1,216 @@
+// httplib accepts connections, parses requests and formats replies. Reading and writing are ours:
+// its own loop limits neither the total time nor the total size of a request, and wakes a hundred
+// times a second for each idle connection.
+
+#include "pkg/server/https_server.h"
+
+#include <glog/logging.h>
+#include <httplib.h>
+
+#include <cerrno>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+#include "pkg/base/strings.h"
+#include "pkg/server/connection_threads.h"
+
+namespace skiff::server {
+namespace {
+
+constexpr size_t kMaxConnections = 256;
+constexpr size_t kMaxRequestBytes = size_t{64} * 1024;
+constexpr std::chrono::seconds kReadTimeout = 10s;  // For a handshake, or for a whole request.
+constexpr Duration kWriteTimeout = 30s;
+constexpr Duration kLinger = 1s;
+
+constexpr std::string_view kEndOfHead = "\r\n\r\n";
+constexpr std::string_view kHeadTooLarge =
+    "HTTP/1.1 431 Request Header Fields Too Large\r\nConnection: close\r\nContent-Length: "
+    "0\r\n\r\n";
+
+Instant In(Duration duration) { return SystemClock().Now() + duration; }
+
+// httplib percent-decodes header values, which would turn a proxy's group "system%3Amasters" into
+// another one.
+std::string ShieldPercentSigns(std::string_view head) {
+  const size_t headers = head.find("\r\n");
+  std::string shielded(head.substr(0, headers));
+  for (const char letter : head.substr(headers)) {
+    shielded += letter;
+    if (letter == '%') shielded += "25";
+  }
+  return shielded;
+}
+
+// Gives httplib one request's head, and collects its reply.
+class Exchange final : public httplib::Stream {
+ public:
+  explicit Exchange(std::string head) : head_(std::move(head)) {}
+
+  const std::string& reply() const { return reply_; }
+
+  ssize_t read(char* into, size_t size) override {
+    const size_t copied = head_.copy(into, size, offset_);
+    offset_ += copied;
+    return static_cast<ssize_t>(copied);
+  }
+  ssize_t write(const char* bytes, size_t size) override {
+    reply_.append(bytes, size);
+    return static_cast<ssize_t>(size);
+  }
+  bool is_readable() const override { return true; }
+  bool wait_readable() const override { return true; }
+  bool wait_writable() const override { return true; }
+  void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
+  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
+  socket_t socket() const override { return INVALID_SOCKET; }
+  time_t duration() const override { return 0; }
+
+ private:
+  const std::string head_;
+  size_t offset_ = 0;
+  std::string reply_;
+};
+
+// Runs process_and_close_socket on the accepting thread.
+class NoQueue final : public httplib::TaskQueue {
+ public:
+  bool enqueue(std::function<void()> task) override {
+    task();
+    return true;
+  }
+  void shutdown() override {}
+};
+
+// A body of unknown length counts as too long.
+size_t BodySize(const httplib::Request& request) {
+  if (request.has_header("Transfer-Encoding")) return SIZE_MAX;
+  return ParseNumber<size_t>(request.get_header_value("Content-Length", "0")).value_or(SIZE_MAX);
+}
+
+Request Convert(const httplib::Request& parsed) {
+  Request request{.method = parsed.method,
+                  .path = parsed.path,
+                  .query = {parsed.params.begin(), parsed.params.end()},
+                  .client_chain = PeerChain(static_cast<const SSL*>(parsed.ssl))};
+  for (const auto& [name, value] : parsed.headers) request.headers.emplace(ToLower(name), value);
+  return request;
+}
+
+class Listener final : public HttpsServer, private httplib::Server {
+ public:
+  Listener(std::unique_ptr<Reloaded<TlsContext>> tls, Responder respond)
+      : tls_(std::move(tls)), respond_(std::move(respond)) {
+    new_task_queue = [] { return std::make_unique<NoQueue>().release(); };
+    // The default, SO_REUSEPORT, would let two processes share the port unawares.
+    set_socket_options(
+        [](socket_t socket) { httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
+    set_tcp_nodelay(true);
+    set_keep_alive_timeout(kReadTimeout);
+    set_default_headers(
+        {{"Cache-Control", "no-cache, private"}, {"X-Content-Type-Options", "nosniff"}});
+    set_pre_routing_handler([this](const httplib::Request& request, httplib::Response& response) {
+      Reply reply = BodySize(request) > kMaxRequestBytes
+                        ? Reply{.code = 413, .body = "the request is too large\n"}
+                        : respond_(Convert(request), closing_);
+      response.status = reply.code;
+      response.set_content(std::move(reply.body), reply.content_type);
+      return HandlerResponse::Handled;
+    });
+  }
+
+  ~Listener() override { stop(); }
+
+  Status Start(const std::string& address, int port) {
+    if (!Bind(address, port)) return Failed(std::generic_category().message(errno));
+    acceptor_ = std::jthread([this] {
+      LOG_IF(ERROR, !listen_after_bind()) << "the secure port accepts no more connections";
+    });
+    wait_until_ready();
+    return {};
+  }
+
+ private:
+  // An unspecified address means both families, where the machine has both.
+  bool Bind(const std::string& address, int port) {
+    if (address != "0.0.0.0" && address != "::") return bind_to_port(address, port);
+    if (bind_to_port("::", port)) return true;
+    if (errno == EADDRINUSE) return false;
+    stop();  // Or httplib would refuse a second try.
+    return bind_to_port("0.0.0.0", port);
+  }
+
+  bool process_and_close_socket(socket_t socket) override {
+    const bool started = connections_.Start([this, socket](const std::stop_token& stop) {
+      Serve(socket, stop);
+      close(socket);
+    });
+    if (!started) close(socket);
+    return started;
+  }
+
+  void Serve(int socket, const std::stop_token& stop) {
+    const std::stop_callback interrupt(stop, [socket] { shutdown(socket, SHUT_RDWR); });
+    closing_ = stop;
+    TlsConnection connection(tls_->Get(), socket);
+    if (!connection.Handshake(In(kReadTimeout))) return;
+    std::string unread;
+    while (ServeRequest(connection, unread)) {
+    }
+    connection.Finish(In(kLinger));
+  }
+
+  // Whether another request may follow.
+  bool ServeRequest(TlsConnection& connection, std::string& unread) {
+    const Instant deadline = In(kReadTimeout);
+    size_t end = unread.find(kEndOfHead);
+    while (end == std::string::npos && unread.size() < kMaxRequestBytes) {
+      const size_t searched = unread.size() - std::min(unread.size(), kEndOfHead.size());
+      if (!connection.Read(unread, deadline)) return false;
+      end = unread.find(kEndOfHead, searched);
+    }
+    if (end > kMaxRequestBytes) {
+      connection.Write(kHeadTooLarge, In(kWriteTimeout));
+      return false;
+    }
+    end += kEndOfHead.size();
+    Exchange exchange(ShieldPercentSigns(std::string_view(unread).substr(0, end)));
+    unread.erase(0, end);
+
+    bool at_next_request = false;  // Not after a malformed request, or before an unread body.
+    bool closed = false;
+    const auto prepare = [&](httplib::Request& request) {
+      request.ssl = connection.session();
+      request.ranges.clear();
+      at_next_request = BodySize(request) == 0;
+      if (!at_next_request) {
+        request.headers.erase("Connection");
+        request.headers.erase("Expect");
+        request.set_header("Connection", "close");
+      }
+    };
+    return process_request(exchange, "", 0, "", 0, /*close_connection=*/false, closed, prepare) &&
+           connection.Write(exchange.reply(), In(kWriteTimeout)) && at_next_request && !closed;
+  }
+
+  // Of this thread's connection: httplib passes its handler nothing of ours.
+  static inline thread_local std::stop_token closing_;
+
+  const std::unique_ptr<Reloaded<TlsContext>> tls_;
+  const Responder respond_;
+  ConnectionThreads connections_{kMaxConnections};
+  std::jthread acceptor_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<HttpsServer>> HttpsServer::Listen(const std::string& address, int port,
+                                                         std::unique_ptr<Reloaded<TlsContext>> tls,
+                                                         Responder respond) {
+  auto listener = std::make_unique<Listener>(std::move(tls), std::move(respond));
+  if (const Status status = listener->Start(address, port); !status.ok()) return status;
+  return std::unique_ptr<HttpsServer>(std::move(listener));
+}
+
+}  // namespace skiff::server
