@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -10,11 +12,34 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+# Below the range from which Linux gives ports to outgoing connections, which could otherwise take one of ours.
+PORTS = range(20000, 32768)
+
+_claims: list[socket.socket] = []
+
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A loopback port that nothing uses, and that no other caller on this machine gets while this process lives."""
+    for port in random.sample(PORTS, len(PORTS)):
+        with socket.socket(socket.AF_UNIX) as claim, socket.socket() as probe, contextlib.suppress(OSError):
+            claim.bind(f"\0conformance-port-{port}")
+            probe.bind(("127.0.0.1", port))
+            _claims.append(claim.dup())
+            return port
+    raise OSError(f"no free port from {PORTS[0]} to {PORTS[-1]}")
+
+
+def exit_on_signals() -> None:
+    """Makes the first Ctrl-C, SIGTERM or SIGHUP raise SystemExit. Later ones cannot cut the clean-up short."""
+    endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+    def leave(number: int, _frame: object) -> None:
+        for each in endings:
+            signal.signal(each, lambda *_: None)
+        raise SystemExit(128 + number)
+
+    for each in endings:
+        signal.signal(each, leave)
 
 
 def wait_for[T](what: str, check: Callable[[], T | None], seconds: float, every: float = 0.05) -> T:
@@ -44,6 +69,9 @@ class Process:
     def stop(self, number: int = signal.SIGKILL, seconds: float = 30) -> int:
         self._child.send_signal(number)
         return self._child.wait(seconds)
+
+    def last_lines(self, count: int) -> list[str]:
+        return self.log.read_text(errors="replace").splitlines()[-count:]
 
     def status(self, field: str) -> int:
         """A number from the kernel's status file: VmRSS and VmHWM in KiB, Threads."""
