@@ -1,0 +1,86 @@
+#include "pkg/api/protobuf_reader.h"
+
+#include <algorithm>
+
+namespace skiff::api {
+
+ProtobufReader::ProtobufReader(std::string_view message, std::string_view& bad_field)
+    : message_(message), bad_field_(bad_field) {
+  Wire wire;
+  for (std::string_view rest = message; !rest.empty();) {
+    const auto begin = static_cast<std::uint32_t>(message.size() - rest.size());
+    if (!protobuf::TakeField(rest, wire)) {
+      if (bad_field_.empty()) bad_field_ = "a message's framing";
+      return;
+    }
+    Extent& extent = extents_[std::min<size_t>(wire.number, kIndexed - 1)];
+    if (extent.end == 0) extent.begin = begin;
+    extent.end = static_cast<std::uint32_t>(message.size() - rest.size());
+  }
+}
+
+std::string_view ProtobufReader::Stretch(unsigned number) const {
+  const Extent& extent = extents_[std::min<size_t>(number, kIndexed - 1)];
+  return message_.substr(extent.begin, extent.end - extent.begin);
+}
+
+size_t ProtobufReader::Count(unsigned number) const {
+  size_t count = 0;
+  Wire wire;
+  for (std::string_view rest = Stretch(number); Next(rest, number, wire);) ++count;
+  return count;
+}
+
+bool ProtobufReader::Next(std::string_view& rest, unsigned number, Wire& wire) {
+  while (protobuf::TakeField(rest, wire)) {
+    if (wire.number == number) return true;
+  }
+  return false;
+}
+
+bool ProtobufReader::ReadValue(const Wire& wire, std::string_view& value) {
+  value = wire.bytes;
+  return wire.type == protobuf::WireType::kBytes;
+}
+
+bool ProtobufReader::ReadValue(const Wire& wire, Symbol& value) {
+  value = wire.bytes;
+  return wire.type == protobuf::WireType::kBytes;
+}
+
+bool ProtobufReader::ReadValue(const Wire& wire, std::optional<Time>& value) {
+  std::int64_t seconds = 0;
+  std::int32_t nanoseconds = 0;
+  const bool read = ReadNested(wire, [&](ProtobufReader& time) {
+    time.Field(1, "seconds", seconds);
+    time.Field(2, "nanos", nanoseconds);
+  });
+  if (!read || wire.bytes.empty()) return read;
+  // Anyone may store a wild time, and that must not make the object unreadable.
+  constexpr std::int64_t kYear0 = -62'167'219'200;
+  constexpr std::int64_t kEndOfYear9999 = 253'402'300'799;
+  value = Time(std::chrono::seconds(std::clamp(seconds, kYear0, kEndOfYear9999)) +
+               std::chrono::microseconds(nanoseconds / 1000));
+  return true;
+}
+
+bool ProtobufReader::ReadValue(const Wire& wire, Time& value) {
+  std::optional<Time> time;
+  const bool read = ReadValue(wire, time);
+  value = time.value_or(Time());
+  return read;
+}
+
+bool ProtobufReader::ReadValue(const Wire& wire, IntOrString& value) {
+  return ReadNested(wire, [&](ProtobufReader& either) {
+    either.Field(2, "intVal", value.number);
+    either.Field(3, "strVal", value.name);
+  });
+}
+
+bool ProtobufReader::ReadValue(const Wire& wire, Quantity& value) {
+  return ReadNested(wire,
+                    [&](ProtobufReader& quantity) { quantity.Field(1, "string", value.text); });
+}
+
+}  // namespace skiff::api
