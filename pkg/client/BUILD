@@ -7,6 +7,7 @@ skiff_library(
         "//pkg/api",
         "//pkg/metrics",
         "@libs//:httplib",
+        "@libs//:openssl",
         "@libs//:yaml",
     ],
 )

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <openssl/types.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "pkg/base/status.h"
+#include "pkg/base/time.h"
+
+namespace skiff::client {
+
+// The bytes of one connected socket, through TLS once that has been started. Every wait ends at the
+// deadline. Does not own the socket. Not thread-safe.
+class Channel {
+ public:
+  explicit Channel(int socket);
+
+  void set_deadline(Instant deadline) { deadline_ = deadline; }
+
+  // Verifies the server as `name`, which may be an address, if `context` verifies at all.
+  Status StartTls(SSL_CTX* context, const std::string& name);
+  bool has_tls() const { return tls_ != nullptr; }
+
+  Status Write(std::string_view bytes);
+  // At least one byte, or none at an orderly end.
+  Result<size_t> Read(char* buffer, size_t size);
+
+  // Whether the peer has neither closed it nor sent anything.
+  bool IsQuiet() const;
+
+ private:
+  // Waits until the call that returned `result` can go on, or says why it cannot.
+  Status AwaitAfter(long result, short events);
+  Status Await(short events) const;
+
+  int socket_;
+  Instant deadline_;
+  bool awaiting_reply_ = false;
+  std::unique_ptr<SSL, void (*)(SSL*)> tls_;
+};
+
+}  // namespace skiff::client

@@ -1,0 +1,283 @@
+#include "pkg/client/client.h"
+
+#include "pkg/api/body.h"
+#include "pkg/api/stream.h"
+#include "pkg/base/strings.h"
+
+namespace skiff::client {
+namespace {
+
+constexpr int kPageSize = 500;
+constexpr Duration kWatchSlack = 5s;
+
+// Escaping is not enough: the server decodes a path before it splits it.
+bool IsPathSegment(std::string_view text) {
+  return !text.empty() && text != "." && text != ".." &&
+         text.find_first_of("/%") == std::string_view::npos;
+}
+
+Result<std::string> CollectionPath(const api::Resource& resource, const Symbol& ns) {
+  std::string path = resource.group.empty() ? "/api" : "/apis/" + UrlEscape(resource.group);
+  path += '/' + UrlEscape(resource.version);
+  if (resource.namespaced && !ns.empty()) {
+    if (!IsPathSegment(ns)) return Invalid(StrCat('"', ns, "\" cannot be a namespace"));
+    path += "/namespaces/" + UrlEscape(ns);
+  }
+  return path + '/' + UrlEscape(resource.plural);
+}
+
+Result<std::string> ObjectPath(const api::Resource& resource, const api::ObjectKey& key,
+                               std::string_view subresource = {}) {
+  if (!IsPathSegment(key.name))
+    return Invalid(StrCat('"', key.name, "\" cannot be an object's name"));
+  if (resource.namespaced && key.ns.empty())
+    return Invalid(StrCat(resource.Name(), " need a namespace"));
+  const Result<std::string> collection = CollectionPath(resource, key.ns);
+  if (!collection) return collection.error();
+  return StrCat(*collection, '/', UrlEscape(key.name), subresource.empty() ? "" : "/", subresource);
+}
+
+// Leaves out an empty value.
+void AddParameter(std::string& path, std::string_view name, std::string_view value) {
+  if (!value.empty()) path += StrCat(path.contains('?') ? '&' : '?', name, '=', UrlEscape(value));
+}
+
+Result<std::string> SelectionPath(const api::Resource& resource, const Selection& selection) {
+  Result<std::string> path = CollectionPath(resource, selection.ns);
+  if (path) {
+    AddParameter(*path, "labelSelector", selection.labels);
+    AddParameter(*path, "fieldSelector", selection.fields);
+  }
+  return path;
+}
+
+WriteSummary Summary(std::string_view verb, const api::Resource& resource,
+                     std::string_view subresource, const api::ObjectKey& key,
+                     std::string_view reason) {
+  return {.verb = verb,
+          .resource = StrCat(resource.plural, subresource.empty() ? "" : "/", subresource),
+          .object = key.ToString(),
+          .reason = reason};
+}
+
+// Feeds a reply to a new Splitter for its format.
+template <class Splitter>
+ReplyHandler Splitting(std::unique_ptr<Splitter>& splitter, api::PieceHandler on_piece) {
+  return {.on_head =
+              [&splitter, on_piece = std::move(on_piece)](const ReplyHead& head) {
+                const Result<api::Format> format = api::FormatOf(head.content_type);
+                if (format) splitter = Splitter::For(*format, on_piece);
+                return format.status();
+              },
+          .on_data = [&splitter](std::string_view data) { return splitter->Feed(data); }};
+}
+
+// Adds the page's objects to `items`.
+Result<api::ListMeta> ReadPage(Rest& rest, const Request& request, const api::ObjectType& type,
+                               const ListOptions& options,
+                               std::vector<api::Ptr<api::Object>>& items,
+                               const std::stop_token& stop) {
+  std::unique_ptr<api::ListSplitter> splitter;
+  const ReplyHandler split = Splitting(splitter, [&](api::Encoded item) {
+    Result<api::Ptr<api::Object>> object = type.decode(item);
+    if (object && options.keep) *object = options.keep(std::move(*object));
+    if (object && *object != nullptr) items.push_back(std::move(*object));
+    return object.status();
+  });
+  const auto start_afresh = [&, earlier = items.size()](const ReplyHead& head) {
+    items.resize(earlier);
+    return split.on_head(head);
+  };
+  const Status status =
+      rest.Stream(request, {.on_head = start_afresh, .on_data = split.on_data}, stop);
+  return status.ok() ? splitter->Finish() : status;
+}
+
+Result<WatchEvent> DecodeWatchEvent(api::Encoded frame, const api::ObjectType& type) {
+  const Result<api::RawEvent> raw = api::DecodeEvent(frame);
+  if (!raw) return raw.error();
+  if (raw->type == api::EventType::kBookmark) {
+    const Result<Symbol> version = api::DecodeResourceVersion(raw->object);
+    if (!version) return version.error();
+    return WatchEvent{.type = raw->type, .resource_version = *version};
+  }
+  const Result<api::Ptr<api::Object>> object = type.decode(raw->object);
+  if (!object) return object.error();
+  return WatchEvent{
+      .type = raw->type, .object = *object, .resource_version = (*object)->meta.resource_version};
+}
+
+}  // namespace
+
+std::string Client::Accept(const api::ObjectType& type, bool list) const {
+  const std::string form = type.metadata_only ? StrCat(";as=PartialObjectMetadata",
+                                                       list ? "List" : "", ";g=meta.k8s.io;v=v1")
+                                              : "";
+  std::string accept;
+  if (rest_.options().protobuf) accept += StrCat("application/vnd.kubernetes.protobuf", form, ',');
+  if (type.metadata_only) accept += StrCat("application/json", form, ',');
+  return accept + "application/json";
+}
+
+Result<ObjectList> Client::List(const api::Resource& resource, const api::ObjectType& type,
+                                const ListOptions& options, const std::stop_token& stop) {
+  const Result<std::string> path = SelectionPath(resource, options.selection);
+  if (!path) return path.error();
+  ObjectList list;
+  std::string limit = std::to_string(kPageSize);
+  std::string next_page;
+  while (true) {
+    Request request{.path = *path, .accept = Accept(type, true)};
+    AddParameter(request.path, "limit", limit);
+    AddParameter(request.path, "continue", next_page);
+    const Result<api::ListMeta> page = ReadPage(rest_, request, type, options, list.items, stop);
+    if (page.status().code() == 410 && !next_page.empty() && !limit.empty()) {
+      // The pages' snapshot was compacted. One request for everything cannot meet that.
+      list.items.clear();
+      limit.clear();
+      next_page.clear();
+      continue;
+    }
+    if (!page) return page.error();
+    if (next_page.empty()) list.resource_version = page->resource_version;
+    if (page->next_page.empty()) return list;
+    if (page->next_page == next_page) return Malformed("the list's pages make no progress");
+    next_page = page->next_page;
+  }
+}
+
+Status Client::Watch(const api::Resource& resource, const api::ObjectType& type,
+                     const WatchOptions& options,
+                     const std::function<void(const WatchEvent&)>& on_event,
+                     const std::stop_token& stop) {
+  const Result<std::string> path = SelectionPath(resource, options.selection);
+  if (!path) return path.error();
+  Request request{.path = *path,
+                  .accept = Accept(type, false),
+                  .timeout = options.timeout + kWatchSlack,
+                  .watch = true};
+  AddParameter(request.path, "watch", "true");
+  AddParameter(request.path, "resourceVersion", options.resource_version);
+  AddParameter(request.path, "allowWatchBookmarks", "true");
+  AddParameter(request.path, "timeoutSeconds", std::to_string(options.timeout.count()));
+
+  std::unique_ptr<api::WatchSplitter> splitter;
+  const ReplyHandler handler = Splitting(splitter, [&](api::Encoded frame) {
+    const Result<WatchEvent> event = DecodeWatchEvent(frame, type);
+    if (event && event->resource_version.empty())
+      return Malformed("a watch event has no resourceVersion");
+    if (event) on_event(*event);
+    return event.status();
+  });
+  return rest_.Stream(request, handler, stop);
+}
+
+Client::Stored Client::CallForObject(Request request, const api::ObjectType& type,
+                                     const std::stop_token& stop) {
+  request.accept = Accept(type, false);
+  const Result<Reply> reply = rest_.Call(request, stop);
+  if (!reply) return reply.error();
+  if (reply->held_back) return nullptr;
+  const Result<api::Format> format = api::FormatOf(reply->content_type);
+  const Result<api::Encoded> object = format ? api::Unwrap(*format, reply->body) : format.error();
+  return object ? type.decode(*object) : object.error();
+}
+
+Client::Stored Client::Get(const api::Resource& resource, const api::ObjectType& type,
+                           const api::ObjectKey& key, const std::stop_token& stop) {
+  const Result<std::string> path = ObjectPath(resource, key);
+  if (!path) return path.error();
+  Stored object = CallForObject({.path = *path}, type, stop);
+  // A caller would take another object, or one without a UID, for a namesake of the one it knows.
+  if (object && ((*object)->meta.name != key.name || (*object)->meta.uid.empty())) {
+    return Malformed(StrCat("the reply for ", key.ToString(), " has another name, or no UID"));
+  }
+  return object;
+}
+
+Client::Stored Client::Create(const api::Resource& resource, const api::ObjectType& type,
+                              const api::WholeObject& object, const Json& body,
+                              std::string_view reason, const std::stop_token& stop) {
+  const Result<std::string> path = CollectionPath(resource, object.meta.ns);
+  if (!path) return path.error();
+  const api::ObjectKey key{
+      .ns = object.meta.ns,
+      .name = object.meta.name.empty() ? object.generate_name : object.meta.name};
+  return CallForObject({.method = "POST",
+                        .path = *path,
+                        .body = body.text(),
+                        .summary = Summary("create", resource, {}, key, reason)},
+                       type, stop);
+}
+
+Client::Stored Client::Update(const api::Resource& resource, const api::ObjectType& type,
+                              const api::ObjectKey& key, std::string_view subresource,
+                              const Json& body, std::string_view reason,
+                              const std::stop_token& stop) {
+  const Result<std::string> path = ObjectPath(resource, key, subresource);
+  if (!path) return path.error();
+  return CallForObject({.method = "PUT",
+                        .path = *path,
+                        .body = body.text(),
+                        .summary = Summary("update", resource, subresource, key, reason)},
+                       type, stop);
+}
+
+Client::Stored Client::SendPatch(const api::Resource& resource, const api::ObjectType& type,
+                                 const api::ObjectKey& key, const Patch& patch,
+                                 const std::stop_token& stop) {
+  const Result<std::string> path = ObjectPath(resource, key, patch.subresource);
+  if (!path) return path.error();
+  return CallForObject(
+      {.method = "PATCH",
+       .path = *path,
+       .content_type = patch.type == PatchType::kMerge ? "application/merge-patch+json"
+                                                       : "application/strategic-merge-patch+json",
+       .body = patch.body.text(),
+       .summary = Summary("patch", resource, patch.subresource, key, patch.reason)},
+      type, stop);
+}
+
+Status Client::CallToDelete(Request request, const Deletion& deletion,
+                            const std::stop_token& stop) {
+  Json preconditions = Json::Object();
+  if (!deletion.uid.empty()) preconditions.Set("uid", deletion.uid);
+  if (!deletion.resource_version.empty())
+    preconditions.Set("resourceVersion", deletion.resource_version);
+  Json body = Json::Object({{"kind", "DeleteOptions"}, {"apiVersion", "v1"}});
+  if (preconditions != Json::Object()) body.Set("preconditions", preconditions);
+  if (!deletion.propagation.empty()) body.Set("propagationPolicy", deletion.propagation);
+  if (deletion.grace_seconds) body.Set("gracePeriodSeconds", *deletion.grace_seconds);
+
+  request.method = "DELETE";
+  request.body = body.text();
+  request.summary.uid = deletion.uid;
+  // The reply, which may be a whole collection, tells nothing that the code does not.
+  const auto ignore = [](const auto& /*part*/) { return Status(); };
+  return rest_.Stream(request, {.on_head = ignore, .on_data = ignore}, stop);
+}
+
+Status Client::Delete(const api::Resource& resource, const api::ObjectKey& key,
+                      const Deletion& deletion, const std::stop_token& stop) {
+  const Result<std::string> path = ObjectPath(resource, key);
+  if (!path) return path.error();
+  return CallToDelete({.path = *path,
+                       .accept = Accept(api::TypeOf<api::Object>(), false),
+                       .summary = Summary("delete", resource, {}, key, deletion.reason)},
+                      deletion, stop);
+}
+
+Status Client::DeleteCollection(const api::Resource& resource, const Symbol& ns,
+                                const Deletion& deletion, const std::stop_token& stop) {
+  if (!resource.namespaced || ns.empty())
+    return Invalid("a collection is deleted only within a namespace");
+  const Result<std::string> path = CollectionPath(resource, ns);
+  if (!path) return path.error();
+  return CallToDelete(
+      {.path = *path,
+       .accept = Accept(api::TypeOf<api::Object>(), true),
+       .summary = Summary("delete", resource, {}, {.ns = ns, .name = "*"}, deletion.reason)},
+      deletion, stop);
+}
+
+}  // namespace skiff::client
