@@ -1,0 +1,170 @@
+#include "pkg/workqueue/queue.h"
+
+#include <algorithm>
+
+namespace skiff::workqueue {
+namespace {
+
+metrics::Histogram& Seconds(metrics::Registry& registry, const metrics::Family& family,
+                            const std::string& name) {
+  return registry.GetHistogram(family, {1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1, 10},
+                               {{"name", name}});
+}
+
+}  // namespace
+
+WorkQueue::WorkQueue(QueueOptions options, Clock& clock, metrics::Registry& metrics)
+    : options_(std::move(options)),
+      clock_(clock),
+      metrics_(metrics),
+      adds_(metrics.GetCounter(
+          {.name = "workqueue_adds_total", .help = "Keys added, without duplicates."},
+          {{"name", options_.name}})),
+      retries_(metrics.GetCounter(
+          {.name = "workqueue_retries_total", .help = "Keys added with a delay."},
+          {{"name", options_.name}})),
+      wait_seconds_(Seconds(
+          metrics, {.name = "workqueue_queue_duration_seconds", .help = "How long keys waited."},
+          options_.name)),
+      work_seconds_(Seconds(
+          metrics,
+          {.name = "workqueue_work_duration_seconds", .help = "How long work on a key took."},
+          options_.name)),
+      limiter_(options_.base_delay),
+      reporting_(metrics.OnScrape([this](metrics::Scrape& scrape) { Report(scrape); })) {}
+
+void WorkQueue::Open() {
+  const std::scoped_lock lock(mutex_);
+  open_ = true;
+}
+
+bool WorkQueue::IsOpen() const {
+  const std::scoped_lock lock(mutex_);
+  return AcceptsLocked();
+}
+
+void WorkQueue::ShutDown() {
+  const std::scoped_lock lock(mutex_);
+  shut_down_ = true;
+  changed_.notify_all();
+}
+
+void WorkQueue::Add(const Key& key) {
+  const std::scoped_lock lock(mutex_);
+  if (AcceptsLocked()) AddLocked(key);
+}
+
+void WorkQueue::AddAfter(const Key& key, Duration delay) {
+  const std::scoped_lock lock(mutex_);
+  if (AcceptsLocked()) AddAfterLocked(key, delay);
+}
+
+void WorkQueue::AddRateLimited(const Key& key, std::optional<Duration> max_delay) {
+  const std::scoped_lock lock(mutex_);
+  if (!AcceptsLocked()) return;
+  AddAfterLocked(key,
+                 limiter_.NextDelay(key, max_delay.value_or(options_.max_delay), clock_.Now()));
+}
+
+void WorkQueue::Forget(const Key& key) {
+  const std::scoped_lock lock(mutex_);
+  limiter_.Forget(key);
+}
+
+std::optional<Key> WorkQueue::Get(const std::stop_token& stop) {
+  const std::stop_callback wake(stop, [this] {
+    const std::scoped_lock lock(mutex_);
+    changed_.notify_all();
+  });
+  std::unique_lock lock(mutex_);
+  while (true) {
+    if (shut_down_ || stop.stop_requested()) return std::nullopt;
+    FireTimersLocked();
+    if (!ready_.empty()) break;
+    clock_.WaitUntil(changed_, lock,
+                     timers_.empty() ? Instant::max() : Instant(timers_.begin()->first));
+  }
+  Key key = std::move(ready_.front());
+  ready_.pop_front();
+  const Instant now = clock_.Now();
+  wait_seconds_.Observe(ToSeconds(now - wanted_.extract(key).mapped()));
+  held_.emplace(key, now);
+  // This worker may have been the only one that knew of the next timer.
+  if (!timers_.empty()) changed_.notify_one();
+  return key;
+}
+
+void WorkQueue::Done(const Key& key) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto held = held_.extract(key))
+    work_seconds_.Observe(ToSeconds(clock_.Now() - held.mapped()));
+  if (!wanted_.contains(key)) return;
+  ready_.push_back(key);
+  changed_.notify_one();
+}
+
+int WorkQueue::Failures(const Key& key) const {
+  const std::scoped_lock lock(mutex_);
+  return limiter_.Failures(key);
+}
+
+size_t WorkQueue::Depth() {
+  const std::scoped_lock lock(mutex_);
+  FireTimersLocked();
+  return ready_.size();
+}
+
+void WorkQueue::AddLocked(const Key& key) {
+  if (!wanted_.try_emplace(key, clock_.Now()).second) return;
+  adds_.Increment();
+  if (held_.contains(key)) return;
+  ready_.push_back(key);
+  changed_.notify_one();
+}
+
+void WorkQueue::AddAfterLocked(const Key& key, Duration delay) {
+  retries_.Increment();
+  if (delay <= 0s) {
+    AddLocked(key);
+    return;
+  }
+  const Instant now = clock_.Now();
+  const Instant due = now + std::min(delay, Instant::max() - now);
+  const auto [entry, is_new] = timer_of_.try_emplace(key);
+  if (!is_new) {
+    if (entry->second->first <= due) return;
+    timers_.erase(entry->second);
+  }
+  entry->second = timers_.emplace(due, key);
+  if (entry->second == timers_.begin()) changed_.notify_one();
+}
+
+void WorkQueue::FireTimersLocked() {
+  while (!timers_.empty() && timers_.begin()->first <= clock_.Now()) {
+    const auto timer = timers_.extract(timers_.begin());
+    timer_of_.erase(timer.mapped());
+    AddLocked(timer.mapped());
+  }
+}
+
+void WorkQueue::Report(metrics::Scrape& scrape) {
+  const std::scoped_lock lock(mutex_);
+  FireTimersLocked();
+  Duration unfinished{};
+  Duration longest{};
+  for (const auto& [key, since] : held_) {
+    unfinished += clock_.Now() - since;
+    longest = std::max(longest, clock_.Now() - since);
+  }
+  const metrics::Labels labels{{"name", options_.name}};
+  scrape.AddGauge({.name = "workqueue_depth", .help = "Keys waiting."}, labels,
+                  static_cast<double>(wanted_.size()));
+  scrape.AddGauge(
+      {.name = "workqueue_unfinished_work_seconds", .help = "Summed age of the work in progress."},
+      labels, ToSeconds(unfinished));
+  scrape.AddGauge({.name = "workqueue_longest_running_processor_seconds",
+                   .help = "Age of the oldest work in progress."},
+                  labels, ToSeconds(longest));
+}
+
+}  // namespace skiff::workqueue
