@@ -107,7 +107,7 @@ class Listener final : public HttpsServer, private httplib::Server {
     set_socket_options(
         [](socket_t socket) { httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
     set_tcp_nodelay(true);
-    set_keep_alive_timeout(kReadTimeout);
+    set_keep_alive_timeout(kReadTimeout.count());
     set_default_headers(
         {{"Cache-Control", "no-cache, private"}, {"X-Content-Type-Options", "nosniff"}});
     set_pre_routing_handler([this](const httplib::Request& request, httplib::Response& response) {
