@@ -1,4 +1,4 @@
-load("//hack/bazel_glue:rules.bzl", "skiff_library")
+load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
 
 skiff_library(
     name = "leaderelection",
@@ -6,5 +6,13 @@ skiff_library(
     deps = [
         "//pkg/client",
         "//pkg/settings",
+    ],
+)
+
+skiff_test(
+    name = "leaderelection_test",
+    deps = [
+        ":leaderelection",
+        "//test/fakes",
     ],
 )

@@ -1,4 +1,4 @@
-load("//hack/bazel_glue:rules.bzl", "skiff_library")
+load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
 
 skiff_library(
     name = "server",
@@ -8,5 +8,13 @@ skiff_library(
         "//pkg/settings",
         "@libs//:httplib",
         "@libs//:openssl",
+    ],
+)
+
+skiff_test(
+    name = "server_test",
+    deps = [
+        ":server",
+        "//test/fakes",
     ],
 )
