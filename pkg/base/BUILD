@@ -1,4 +1,4 @@
-load("//hack/bazel_glue:rules.bzl", "skiff_library")
+load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
 
 skiff_library(
     name = "base",
@@ -7,4 +7,9 @@ skiff_library(
         "@libs//:glog",
         "@libs//:rapidjson",
     ],
+)
+
+skiff_test(
+    name = "base_test",
+    deps = [":base"],
 )

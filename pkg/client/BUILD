@@ -1,4 +1,4 @@
-load("//hack/bazel_glue:rules.bzl", "skiff_library")
+load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
 
 skiff_library(
     name = "client",
@@ -9,5 +9,13 @@ skiff_library(
         "@libs//:httplib",
         "@libs//:openssl",
         "@libs//:yaml",
+    ],
+)
+
+skiff_test(
+    name = "client_test",
+    deps = [
+        ":client",
+        "//test/fakes",
     ],
 )

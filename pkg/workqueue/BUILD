@@ -1,4 +1,4 @@
-load("//hack/bazel_glue:rules.bzl", "skiff_library")
+load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
 
 skiff_library(
     name = "workqueue",
@@ -6,5 +6,13 @@ skiff_library(
     deps = [
         "//pkg/api",
         "//pkg/metrics",
+    ],
+)
+
+skiff_test(
+    name = "workqueue_test",
+    deps = [
+        ":workqueue",
+        "//test/fakes",
     ],
 )

@@ -1,0 +1,84 @@
+#include <gtest/gtest.h>
+
+#include "pkg/base/backoff.h"
+#include "pkg/base/lru.h"
+#include "pkg/base/parallel.h"
+#include "pkg/base/shared_list.h"
+#include "pkg/base/status.h"
+#include "pkg/base/strings.h"
+#include "pkg/base/symbol.h"
+#include "pkg/base/token_bucket.h"
+
+namespace skiff {
+namespace {
+
+TEST(Symbol, IsStoredOnceAndFreedWithItsLastHolder) {
+  const size_t before = Symbol::Count();
+  {
+    const SharedList<Symbol> list{"one", "two"};
+    const Symbol one = std::string("one");
+    EXPECT_EQ(one.view().data(), list[0].view().data());
+    EXPECT_EQ(list.begin(), (SharedList<Symbol>{"one", "two"}.begin()));
+    EXPECT_NE(list, (SharedList<Symbol>{"two", "one"}));
+    EXPECT_EQ(Symbol(""), Symbol());
+    EXPECT_EQ(Symbol::Count(), before + 2);
+  }
+  EXPECT_EQ(Symbol::Count(), before);
+}
+
+TEST(Symbol, ThreadsMayMakeAndDropTheSameOnes) {
+  const size_t before = Symbol::Count();
+  ForEachInParallel(4, 4, [](size_t /*thread*/) {
+    std::vector<Symbol> kept;
+    for (int i = 0; i < 5000; ++i) {
+      const std::string text = StrCat("text-", i % 700);
+      EXPECT_EQ(kept.emplace_back(text), text);
+      if (i % 900 == 0) kept.clear();
+    }
+  });
+  EXPECT_EQ(Symbol::Count(), before);
+}
+
+TEST(Status, OnlyA404ThatNamesTheObjectProvesItAbsent) {
+  EXPECT_TRUE(Status(ApiError{.code = 404, .name = "a"}).In("context").ProvesAbsent("a"));
+  EXPECT_FALSE(Status(ApiError{.code = 404, .name = "namespace"}).ProvesAbsent("a"));
+  EXPECT_FALSE(Status(ApiError{.code = 404}).ProvesAbsent(""));
+  EXPECT_FALSE(Status(ApiError{.code = 403, .name = "a"}).ProvesAbsent("a"));
+}
+
+TEST(TokenBucket, AllowsABurstAndThenTheRate) {
+  const Instant start(1h);
+  TokenBucket bucket(4, 2);
+  EXPECT_EQ(bucket.Reserve(start), 0s);
+  EXPECT_EQ(bucket.Reserve(start), 0s);
+  EXPECT_EQ(bucket.Reserve(start), 250ms);
+  EXPECT_EQ(bucket.Reserve(start), 500ms);
+  EXPECT_FALSE(bucket.TryTake(start + 500ms));
+  EXPECT_TRUE(bucket.TryTake(start + 1h));
+  EXPECT_TRUE(bucket.TryTake(start + 1h));
+  EXPECT_FALSE(bucket.TryTake(start + 1h));
+}
+
+TEST(Backoff, GrowsToTenSecondsAndResetsWhenQuiet) {
+  Backoff backoff;
+  const Instant start(1h);
+  for (const Duration least : {800ms, 1600ms, 3200ms, 5000ms, 5000ms}) {
+    const Duration pause = backoff.Next(start);
+    EXPECT_GE(pause, least);
+    EXPECT_LE(pause, 2 * least);
+  }
+  EXPECT_LE(backoff.Next(start + 3min), 1600ms);
+}
+
+TEST(Lru, ForgetsTheLeastRecentlyUsed) {
+  Lru<int, int> lru(2);
+  lru.Put(1, 10);
+  lru.Put(2, 20);
+  ASSERT_NE(lru.Find(1), nullptr);
+  lru.Put(3, 30);
+  EXPECT_EQ(lru.Find(2), nullptr);
+  EXPECT_EQ(*lru.Find(1), 10);
+}
+
+}  // namespace
+}  // namespace skiff
