@@ -5,6 +5,7 @@ skiff_library(
     visibility = ["//cmd/skiff:__pkg__"],
     deps = [
         "//pkg/controller",
+        "//pkg/controller/garbagecollector",
         "//pkg/leaderelection",
         "//pkg/server",
     ],

@@ -1,0 +1,15 @@
+load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
+
+skiff_library(
+    name = "garbagecollector",
+    visibility = ["//pkg/manager:__pkg__"],
+    deps = ["//pkg/controller"],
+)
+
+skiff_test(
+    name = "garbagecollector_test",
+    deps = [
+        ":garbagecollector",
+        "//test/fakes",
+    ],
+)

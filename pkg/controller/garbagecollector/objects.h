@@ -1,0 +1,66 @@
+#pragma once
+
+#include <mutex>
+#include <string_view>
+#include <vector>
+
+#include "pkg/base/lru.h"
+#include "pkg/client/client.h"
+#include "pkg/controller/garbagecollector/graph.h"
+#include "pkg/controller/garbagecollector/watches.h"
+#include "pkg/workqueue/workers.h"
+
+namespace skiff::controller::garbagecollector {
+
+// How often a write that met a conflict is tried before its key backs off.
+inline constexpr int kWriteAttempts = 4;
+
+Status UnknownKind(const Identity& identity);
+// Backs off for longer after UnknownKind, since the kind's arrival queues the key anyway.
+workqueue::Outcome RetryAfter(Status error);
+
+// Reads and writes objects of any kind. Each write carries the UID and resourceVersion of the
+// `judged` copy, so it fails with a conflict unless that is still the stored one. Thread-safe.
+class Objects {
+ public:
+  Objects(client::Client& client, Clock& clock, Watches& watches, Graph& graph)
+      : client_(client), clock_(clock), watches_(watches), graph_(graph) {}
+
+  // A live read. Null where the object is proved absent, which the graph then knows too.
+  Result<api::Ptr<api::Object>> Read(Identity identity, const std::stop_token& stop);
+
+  // Returns the stored object, or null in a dry run.
+  Result<api::Ptr<api::Object>> SetOwners(const Identity& identity, const api::ObjectMeta& judged,
+                                          const std::vector<api::OwnerReference>& owners,
+                                          std::string reason, const std::stop_token& stop);
+  Status Delete(const Identity& identity, const api::ObjectMeta& judged,
+                std::string_view propagation, std::string reason, const std::stop_token& stop);
+  // The last step of a foreground or orphan deletion.
+  workqueue::Outcome RemoveFinalizer(const Identity& identity, std::string_view finalizer,
+                                     const std::string& reason, const std::stop_token& stop);
+
+ private:
+  // A run of 404s that do not name the object, as a path that is not served gives them.
+  struct Doubt {
+    std::shared_ptr<const Kinds::Entry> kind;
+    Instant first;
+    Instant last;
+  };
+  static constexpr size_t kMostDoubts = 10'000;
+
+  bool BelieveNamelessNotFound(const Identity& identity,
+                               const std::shared_ptr<const Kinds::Entry>& kind,
+                               const std::stop_token& stop);
+  Result<api::Ptr<api::Object>> SetField(const Identity& identity, const api::ObjectMeta& judged,
+                                         std::string_view field, const Json& value,
+                                         std::string reason, const std::stop_token& stop);
+
+  client::Client& client_;
+  Clock& clock_;
+  Watches& watches_;
+  Graph& graph_;
+  std::mutex mutex_;
+  Lru<Identity, Doubt> doubts_{kMostDoubts};
+};
+
+}  // namespace skiff::controller::garbagecollector

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "pkg/base/backoff.h"
+#include "pkg/controller/controller.h"
+#include "pkg/controller/garbagecollector/graph.h"
+#include "pkg/controller/garbagecollector/kinds.h"
+
+namespace skiff::controller::garbagecollector {
+
+// How long work waits for the first list of a resource.
+inline constexpr Duration kSyncPatience = 30s;
+
+struct Watch {
+  WatchId id = 0;
+  api::Resource resource;
+  Symbol api_service;  // The name of the APIService that serves it.
+  std::shared_ptr<cache::Informer> informer;
+  Instant started;
+  bool predecessor_synced = false;  // The watch of another version, which this one replaces.
+  std::atomic<bool> feeds_graph = false;
+
+  bool HasSynced() const { return feeds_graph && informer->HasSynced(); }
+  bool HasEverSynced() const { return predecessor_synced || HasSynced(); }
+};
+
+// Follows discovery, and feeds the graph from one watch for each collectable resource. Thread-safe.
+class Watches {
+ public:
+  // `on_change` is called for each change that a watch delivers.
+  Watches(Context& context, const settings::ResourceList& ignored, Graph& graph,
+          std::function<void()> on_change);
+
+  void Run(const std::stop_token& stop);
+  // One turn of Run. Tells when the next is due.
+  Instant Step(const std::stop_token& stop);
+
+  // Does not wait.
+  void RequestDiscovery();
+  // Discovers now, unless a discovery that began at `since` or later has succeeded.
+  Status EnsureDiscovered(Instant since, const std::stop_token& stop);
+
+  std::shared_ptr<const Kinds::Entry> FindKind(const Identity& identity) const;
+  // The watches of the resources that discovery has not dropped.
+  std::vector<std::shared_ptr<const Watch>> Served() const;
+  // The first lists have arrived, or have been waited for long enough. Never reverts. The graph
+  // reconsiders all its work when this turns true, and when the kinds change.
+  bool GraphIsComplete() const { return complete_; }
+  // Its watch has just started, and is about to report what a live read would.
+  bool IsAboutToSync(const api::Resource& resource) const;
+  // The node's cached object, where a write with its resourceVersion is as safe as a live read.
+  api::Ptr<api::Object> TrustedCopy(const Node& node) const;
+
+ private:
+  using WatchPtr = std::shared_ptr<Watch>;
+
+  // These need `change_mutex_`.
+  Status Discover(const std::stop_token& stop);
+  void Apply(const client::Discovery& discovery);
+  std::map<std::string, api::Resource> Wanted(const client::Discovery& discovery) const;
+  WatchPtr MakeWatch(const api::Resource& resource, Instant now);
+  void FeedGraph(Watch& watch);
+  void CheckFirstLists();
+  void SweepRetired();
+
+  Clock& clock_;
+  client::Client& discovery_client_;
+  cache::SharedInformerFactory& informers_;
+  Graph& graph_;
+  const std::function<void()> on_change_;
+  metrics::Counter& sync_errors_;
+  std::set<std::string> ignored_;
+  std::shared_ptr<cache::Informer> api_services_;  // Null where they are ignored.
+  std::atomic<bool> complete_ = false;
+
+  std::mutex change_mutex_;            // Held throughout a discovery.
+  std::optional<Instant> discovered_;  // When the last successful one began.
+  WatchId last_id_ = 0;
+  std::vector<WatchPtr> syncing_;
+  std::vector<WatchPtr> retired_;  // Ending, while their objects are still in the graph.
+  Backoff backoff_;
+
+  // Changing these three takes both mutexes, and reading them either.
+  Kinds kinds_;
+  std::map<std::string, WatchPtr> by_name_;
+  std::unordered_map<WatchId, WatchPtr> served_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable woken_;
+  bool wake_ = false;
+  Instant next_discovery_;
+  Instant last_discovery_;
+  Instant follow_up_;  // Discovery is repeated until one has begun at this time or later.
+};
+
+}  // namespace skiff::controller::garbagecollector
