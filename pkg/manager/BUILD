@@ -6,6 +6,9 @@ skiff_library(
     deps = [
         "//pkg/controller",
         "//pkg/controller/garbagecollector",
+        "//pkg/controller/nodelifecycle",
+        "//pkg/controller/podgc",
+        "//pkg/controller/tainteviction",
         "//pkg/leaderelection",
         "//pkg/server",
     ],

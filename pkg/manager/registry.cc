@@ -1,6 +1,9 @@
 #include "pkg/manager/registry.h"
 
 #include "pkg/controller/garbagecollector/garbage_collector.h"
+#include "pkg/controller/nodelifecycle/controller.h"
+#include "pkg/controller/podgc/controller.h"
+#include "pkg/controller/tainteviction/controller.h"
 
 namespace skiff::manager {
 
@@ -12,6 +15,9 @@ std::vector<controller::Definition> Registry() {
       // Services
 
       // Nodes and their pods
+      controller::nodelifecycle::Define(),
+      controller::tainteviction::Define(),
+      controller::podgc::Define(),
   };
 }
 

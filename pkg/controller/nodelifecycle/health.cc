@@ -1,0 +1,50 @@
+#include "pkg/controller/nodelifecycle/health.h"
+
+#include "pkg/controller/nodeutil/wall_time.h"
+
+namespace skiff::controller::nodelifecycle {
+
+using api::ConditionStatus;
+
+Health::Health(const api::Node& node, Instant now, Time wall_now)
+    : last_heard_(now),
+      heartbeat_time_(node.ready_heartbeat_time),
+      has_ready_(node.ready != ConditionStatus::kAbsent) {
+  if (!has_ready_) last_heard_ -= nodeutil::Between(node.creation_time, wall_now);
+}
+
+void Health::Observe(const api::Node& node, Instant now) {
+  const bool has_ready = node.ready != ConditionStatus::kAbsent;
+  if (has_ready == has_ready_ && node.ready_heartbeat_time == heartbeat_time_) return;
+  // Known by its content, because the reply to our write can be lost.
+  const bool own_write = silent_ && !has_ready_ && node.ready == ConditionStatus::kUnknown &&
+                         node.ready_heartbeat_time == node.creation_time;
+  has_ready_ = has_ready;
+  heartbeat_time_ = node.ready_heartbeat_time;
+  if (!own_write) Restart(now);
+}
+
+void Health::Observe(const api::Lease& lease, Instant now) {
+  if (has_lease_ && lease.spec.renew_time <= renew_time_) return;
+  has_lease_ = true;
+  renew_time_ = lease.spec.renew_time;
+  Restart(now);
+}
+
+bool Health::IsOverdue(const GracePeriods& grace, Instant now) const {
+  return !silent_ && now - last_heard_ > (has_ready_ ? grace.monitor : grace.startup);
+}
+
+void Health::Restart(Instant now) {
+  last_heard_ = now;
+  excused_ = false;
+  silent_ = false;
+}
+
+void Health::Excuse(Instant now) {
+  if (excused_ || silent_) return;
+  last_heard_ = now;
+  excused_ = true;
+}
+
+}  // namespace skiff::controller::nodelifecycle

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "pkg/base/time.h"
+
+namespace skiff::controller::nodeutil {
+
+// Saturates, since an object may name any year.
+inline Duration Between(Time from, Time to) {
+  return FromSeconds(std::chrono::duration<double>(to - from).count());
+}
+
+}  // namespace skiff::controller::nodeutil

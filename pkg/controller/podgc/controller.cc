@@ -1,0 +1,135 @@
+#include "pkg/controller/podgc/controller.h"
+
+#include <glog/logging.h>
+
+#include "pkg/base/parallel.h"
+#include "pkg/controller/nodeutil/disruption.h"
+
+namespace skiff::controller::podgc {
+namespace {
+
+constexpr metrics::Family kAttempts{.name = "pod_gc_collector_force_delete_pods_total",
+                                    .help = "Attempts to force-delete a pod."};
+constexpr metrics::Family kErrors{.name = "pod_gc_collector_force_delete_pod_errors_total",
+                                  .help = "Attempts to force-delete a pod that failed."};
+
+constexpr Duration kSweepPause = 20s;
+constexpr Duration kQuarantine = 40s;
+constexpr size_t kPodsAtOnce = 16;
+
+void WarnOfFailedRead(const Symbol& node, const Status& status) {
+  LOG_IF(WARNING, !status.ok() && status.fault() != Fault::kCancelled)
+      << "cannot read node " << node << ", so its pods stay: " << status;
+}
+
+}  // namespace
+
+PodGc::PodGc(Context& context)
+    : pods_(context.Require<api::Pod>()),
+      nodes_(context.Require<api::Node>()),
+      client_(context.client),
+      clock_(context.clock),
+      metrics_(context.metrics),
+      threshold_(context.settings.Get(kTerminatedThreshold)),
+      expired_(context.MakeQueue({.name = "orphaned_pods_nodes"})) {
+  expired_.Open();  // Only a sweep adds to it.
+}
+
+void PodGc::Run(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    Sweep(stop);
+    clock_.Sleep(kSweepPause, stop);
+  }
+}
+
+void PodGc::Sweep(const std::stop_token& stop) {
+  const Garbage garbage = FindGarbage(pods_.List(), nodes_.List(), threshold_);
+  ForEachInParallel(garbage.terminated.size(), kPodsAtOnce, [&](size_t index) {
+    ForceDelete(*garbage.terminated[index], kTerminated, stop);
+  });
+  for (const auto& [node, pods] : garbage.out_of_service) CollectOutOfService(node, pods, stop);
+  CollectOrphans(garbage.orphaned, stop);
+  for (const auto& pod : garbage.unscheduled) ForceDelete(*pod, kUnscheduled, stop);
+}
+
+// On a node that is back, a forced deletion would let a pod's successor run beside it.
+void PodGc::CollectOutOfService(const Symbol& node, const Pods& pods, const std::stop_token& stop) {
+  const Result<api::Ptr<api::Node>> live = client_.Get<api::Node>({.name = node}, stop);
+  WarnOfFailedRead(node, live.status());
+  if (!live || !IsOutOfService(**live)) return;
+  ForEachInParallel(pods.size(), kPodsAtOnce, [&](size_t index) {
+    const api::Ptr<api::Node> cached = nodes_.Find({.name = node});
+    if (cached && IsOutOfService(*cached)) ForceDelete(*pods[index], kOutOfService, stop);
+  });
+}
+
+void PodGc::CollectOrphans(const PodsByNode& orphans, const std::stop_token& stop) {
+  std::erase_if(missing_since_, [&](const auto& entry) { return !orphans.contains(entry.first); });
+  const Instant now = clock_.Now();
+  for (const auto& [node, pods] : orphans) {
+    const Instant since = missing_since_.try_emplace(node, now).first->second;
+    if (now - since >= kQuarantine) expired_.Add({.name = node});
+  }
+  const workqueue::Reconciler collect = [&](const workqueue::Key& key, const std::stop_token&) {
+    CollectIfNodeIsGone(key.name, orphans.at(key.name), stop);
+    return workqueue::Settled{};
+  };
+  while (expired_.Depth() > 0 && workqueue::ProcessNext(expired_, collect, stop)) {
+  }
+}
+
+void PodGc::CollectIfNodeIsGone(const Symbol& node, const Pods& pods, const std::stop_token& stop) {
+  const auto is_back = [&] { return nodes_.Find({.name = node}) != nullptr; };
+  const Status read = is_back() ? Status() : client_.Get<api::Node>({.name = node}, stop).status();
+  if (!read.ProvesAbsent(node)) {
+    WarnOfFailedRead(node, read);
+    missing_since_[node] = clock_.Now();
+    return;
+  }
+  bool failed = false;
+  for (const auto& pod : pods) {
+    if (is_back()) break;
+    if (!ForceDelete(*pod, kOrphaned, stop)) failed = true;
+  }
+  // A pod that is bound to this name later gets a quarantine of its own.
+  if (!failed) missing_since_.erase(node);
+}
+
+bool PodGc::ForceDelete(const api::Pod& pod, const Rule& rule, const std::stop_token& stop) {
+  if (stop.stop_requested()) return false;
+  const api::ObjectKey key = pod.meta.key();
+  const Status status = Send(key, PlanForceDeletion(pod, rule, clock_.WallNow()), stop);
+  if (client_.dry_run()) return status.ok();
+
+  const metrics::Labels labels{{"namespace", key.ns.str()}, {"reason", std::string(rule.name)}};
+  metrics_.GetCounter(kAttempts, labels).Increment();
+  if (status.ok()) {
+    LOG(INFO) << "force-deleted pod " << key << ": " << rule.reason;
+  } else {
+    LOG(WARNING) << "cannot force-delete pod " << key << ": " << status;
+    metrics_.GetCounter(kErrors, labels).Increment();
+  }
+  return status.ok();
+}
+
+Status PodGc::Send(const api::ObjectKey& key, const ForceDeletion& plan,
+                   const std::stop_token& stop) {
+  if (plan.patch) {
+    const Status status = client_.SendPatch<api::Pod>(key, *plan.patch, stop).status();
+    if (!status.ok()) return status.IsNotFound() ? Status() : status;
+  }
+  if (!plan.deletion) return {};
+  const Status status = client_.Delete(api::Pod::kResource, key, *plan.deletion, stop);
+  return nodeutil::WasGone(status) ? Status() : status;
+}
+
+Definition Define() {
+  return {.name = "pod-garbage-collector-controller",
+          .alias = "podgc",
+          .client_name = "pod-garbage-collector",
+          .event_source = "pod-garbage-collector",
+          .settings = {kTerminatedThreshold},
+          .create = Create<PodGc>};
+}
+
+}  // namespace skiff::controller::podgc
