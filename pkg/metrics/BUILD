@@ -1,4 +1,4 @@
-load("//hack/bazel_glue:rules.bzl", "skiff_library")
+load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
 
 skiff_library(
     name = "metrics",
@@ -7,4 +7,9 @@ skiff_library(
         "//pkg/base",
         "@libs//:prometheus",
     ],
+)
+
+skiff_test(
+    name = "metrics_test",
+    deps = [":metrics"],
 )

@@ -1,4 +1,4 @@
-load("//hack/bazel_glue:rules.bzl", "skiff_library")
+load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
 
 skiff_library(
     name = "settings",
@@ -8,4 +8,9 @@ skiff_library(
         "@libs//:gflags",
         "@libs//:yaml",
     ],
+)
+
+skiff_test(
+    name = "settings_test",
+    deps = [":settings"],
 )
