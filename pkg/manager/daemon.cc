@@ -57,7 +57,6 @@ T ValueOrExit(const Options& options, Result<T> result) {
 [[noreturn]] void Serve(const Options& options) {
   const std::stop_source stop;
   const std::jthread signals = WatchSignals(stop);
-  StartLogging(options.logging);
   LogStart(options);
 
   Clock& clock = SystemClock();
@@ -81,7 +80,7 @@ T ValueOrExit(const Options& options, Result<T> result) {
 }  // namespace
 
 void RunDaemon(std::span<const std::string> arguments) {
-  const Result<Invocation> invocation = ReadCommandLine(Registry(), arguments);
+  const Result<Invocation> invocation = ReadCommandLine(Registry(), arguments, StartLogging);
   if (!invocation) {
     std::cerr << "skiff: " << EscapeControls(invocation.error().message()) << '\n';
     std::_Exit(EXIT_FAILURE);

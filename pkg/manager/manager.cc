@@ -65,7 +65,7 @@ Manager::Manager(const Options& options, Cluster cluster, Clock& clock, metrics:
     : options_(options),
       clock_(clock),
       metrics_(metrics),
-      gate_([this] { return !options_.election.enabled || elector_->MayWrite(); }),
+      gate_([this] { return !stopping_ && !lost_ && (!elector_ || elector_->MayWrite()); }),
       dry_run_(metrics),
       clients_(std::move(cluster), Guarded(options, gate_, dry_run_), clock, metrics) {
   const metrics::Labels build{{"platform", std::string(kPlatform)},
@@ -73,7 +73,6 @@ Manager::Manager(const Options& options, Cluster cluster, Clock& clock, metrics:
   metrics.GetGauge(kBuildInfo, build).Set(1);
 }
 
-// Run has closed the gate, so that no Event sender asks the elector any more.
 Manager::~Manager() {
   stop_controllers_.request_stop();
   threads_.clear();

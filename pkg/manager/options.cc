@@ -1,6 +1,7 @@
 #include "pkg/manager/options.h"
 
 #include <algorithm>
+#include <array>
 
 #include "pkg/base/file.h"
 #include "pkg/base/strings.h"
@@ -104,10 +105,22 @@ constexpr Setting<List> kVmodule{
      .key = "logging.vmodule",
      .help = "The verbosity of single source files, each as `PATTERN=N`: `reflector=4`."}};
 
-// Flags without effect whose values we look at all the same.
+// Flags outside the table whose values we look at all the same.
 constexpr Setting<List> kFeatureGates{{.flag = "feature-gates"}};
 constexpr Setting<bool> kMigration{{.flag = "enable-leader-migration", .preset = "false"}};
 constexpr Setting<std::string> kMigrationConfig{{.flag = "leader-migration-config"}};
+
+struct Gate {
+  std::string_view name;
+  std::string_view flag;
+};
+constexpr auto kGates =
+    std::to_array<Gate>({{"PreferSameTrafficDistribution", "prefer-same-traffic-distribution"}});
+
+bool IsGiven(const std::vector<Assignment>& flags, const AnySetting& setting) {
+  return std::ranges::any_of(
+      flags, [&](const Assignment& given) { return given.setting.row.flag == setting.row.flag; });
+}
 
 bool Has(const settings::Table& table, std::string_view flag) {
   return std::ranges::any_of(table, [&](const AnySetting& each) { return each.row.flag == flag; });
@@ -156,36 +169,55 @@ Status ApplyConfigFile(const std::vector<Assignment>& flags, Options& options) {
   const auto assignments = settings::ParseConfig(options.table, *text, path);
   if (!assignments) return assignments.error();
   for (const auto& [setting, value, origin] : *assignments) {
-    const auto flag_of = [](const Assignment& given) { return given.setting.row.flag; };
-    if (std::ranges::contains(flags, setting.row.flag, flag_of)) continue;
+    if (IsGiven(flags, setting)) continue;
     options.values.SetAny(setting, value);
     options.origins[StrCat("--", setting.row.flag)] = origin;
   }
   return {};
 }
 
-Status NoteFlagsWithoutEffect(const std::vector<Assignment>& flags, Options& options) {
+// Turns each gate that stands for a setting into that flag, and returns the others.
+Result<List> ApplyFeatureGates(std::vector<Assignment>& flags, Options& options) {
+  List others;
+  std::map<std::string_view, settings::Value> by_flag;
+  for (const std::string& gate : options.values.Get(kFeatureGates)) {
+    if (gate.empty()) continue;
+    const std::vector<std::string_view> sides = Split(gate, '=');
+    const auto on = settings::ParseValue(Setting<bool>{}, Trim(sides.back()));
+    if (sides.size() != 2 || !on) {
+      return Invalid(StrCat("--feature-gates: \"", gate, "\" must be NAME=true or NAME=false"));
+    }
+    const std::string_view name = Trim(sides[0].substr(sides[0].starts_with("kube:") ? 5 : 0));
+    const auto* const known = std::ranges::find(kGates, name, &Gate::name);
+    if (known == kGates.end()) {
+      others.push_back(gate);
+    } else {
+      by_flag[known->flag] = *on;
+    }
+  }
+  for (const AnySetting& setting : options.table) {
+    if (!by_flag.contains(setting.row.flag) || IsGiven(flags, setting)) continue;
+    options.values.SetAny(setting, by_flag[setting.row.flag]);
+    flags.push_back({.setting = setting, .value = by_flag[setting.row.flag]});
+  }
+  return others;
+}
+
+Status NoteFlagsWithoutEffect(const std::vector<Assignment>& flags, const List& gates,
+                              Options& options) {
   if (options.values.Get(kMigration) && !options.values.Get(kMigrationConfig).empty()) {
     return Invalid(
         "--leader-migration-config is not supported: skiff would run a migrating controller "
         "without its migration lock");
   }
-  std::vector<std::string> gates;
-  for (const std::string& gate : options.values.Get(kFeatureGates)) {
-    if (gate.empty()) continue;
-    const std::vector<std::string_view> sides = Split(gate, '=');
-    if (sides.size() != 2 || !settings::ParseValue(Setting<bool>{}, Trim(sides[1]))) {
-      return Invalid(StrCat("--feature-gates: \"", gate, "\" must be NAME=true or NAME=false"));
-    }
-    gates.push_back(gate);
-  }
   std::vector<std::string> unused;
   for (const Assignment& given : flags) {
     const std::string_view flag = given.setting.row.flag;
-    if (Has(options.table, flag)) continue;
-    const bool show_gates = flag == kFeatureGates.row.flag;
-    unused.push_back(StrCat("--", flag, show_gates ? "=" + Join(gates, ",") : ""));
+    if (!Has(options.table, flag) && flag != kFeatureGates.row.flag) {
+      unused.push_back(StrCat("--", flag));
+    }
   }
+  if (!gates.empty()) unused.push_back(StrCat("--feature-gates=", Join(gates, ",")));
   if (!unused.empty()) {
     options.warnings.push_back(StrCat("these flags have no effect here: ", Join(unused, " ")));
   }
@@ -239,25 +271,22 @@ Status ReadConnection(Options& options) {
   return ReadMaster(options);
 }
 
-Status ReadLogging(Options& options) {
-  const List vmodule = options.values.Get(kVmodule);
+Result<LogOptions> ReadLogging(const settings::Values& values) {
+  const List vmodule = values.Get(kVmodule);
   for (const std::string& rule : vmodule) {
     const std::vector<std::string_view> sides = Split(rule, '=');
     if (sides.size() != 2 || sides[0].empty() || ParseNumber<int>(sides[1]).value_or(-1) < 0) {
       return Invalid(StrCat("--vmodule: \"", rule, "\" must be PATTERN=N"));
     }
   }
-  options.logging = {.json = options.values.Get(kLogFormat) == "json",
-                     .verbosity = options.values.Get(kVerbosity),
-                     .vmodule = Join(vmodule, ",")};
-  return {};
+  return LogOptions{.json = values.Get(kLogFormat) == "json",
+                    .verbosity = values.Get(kVerbosity),
+                    .vmodule = Join(vmodule, ",")};
 }
 
 Status Interpret(const std::vector<controller::Definition>& registry, Options& options) {
-  for (const Status& read :
-       {ReadControllers(registry, options), ReadConnection(options), ReadLogging(options)}) {
-    if (!read.ok()) return read;
-  }
+  if (Status read = ReadControllers(registry, options); !read.ok()) return read;
+  if (Status read = ReadConnection(options); !read.ok()) return read;
   Result<leaderelection::Options> election = leaderelection::OptionsFrom(options.values);
   if (!election) return election.error();
   Result<server::Options> secure_port = server::OptionsFrom(options.values);
@@ -323,12 +352,12 @@ Status Options::Located(const Status& error) const {
 }
 
 Result<Invocation> ReadCommandLine(const std::vector<controller::Definition>& registry,
-                                   std::span<const std::string> arguments) {
+                                   std::span<const std::string> arguments,
+                                   const std::function<void(const LogOptions&)>& start_logging) {
   Options options{.table = AllSettings(registry)};
   settings::Table accepted = options.table;
   AddNew(accepted, ReferenceFlags());
-  const auto flags =
-      settings::ParseFlags(accepted, WithPlainVersionFlag(arguments, options.warnings));
+  auto flags = settings::ParseFlags(accepted, WithPlainVersionFlag(arguments, options.warnings));
   if (!flags) return flags.error();
   for (const Assignment& given : *flags) options.values.SetAny(given.setting, given.value);
 
@@ -336,8 +365,14 @@ Result<Invocation> ReadCommandLine(const std::vector<controller::Definition>& re
   if (options.values.Get(kShowVersion)) {
     return Invocation(Printout{StrCat("skiff ", kVersion, '\n')});
   }
-  if (Status noted = NoteFlagsWithoutEffect(*flags, options); !noted.ok()) return noted;
+  const Result<List> other_gates = ApplyFeatureGates(*flags, options);
+  if (!other_gates) return other_gates.error();
+  if (Status noted = NoteFlagsWithoutEffect(*flags, *other_gates, options); !noted.ok())
+    return noted;
   if (Status applied = ApplyConfigFile(*flags, options); !applied.ok()) return applied;
+  const Result<LogOptions> logging = ReadLogging(options.values);
+  if (!logging) return options.Located(logging.error());
+  start_logging(*logging);
   if (const Status valid = Interpret(registry, options); !valid.ok()) return options.Located(valid);
   if (options.values.Get(kPrintConfig)) {
     return Invocation(Printout{settings::PrintConfig(options.table, options.values)});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -39,7 +40,6 @@ struct Options {
   Duration min_resync_period{};
   leaderelection::Options election;
   server::Options secure_port;
-  LogOptions logging;
 };
 
 // The answer to --help, --version or --print-config.
@@ -48,8 +48,10 @@ struct Printout {
 };
 using Invocation = std::variant<Options, Printout>;
 
-// Reads the flags, and the config file that they name. It opens nothing else.
+// Reads the flags, and the config file that they name. It opens nothing else. It calls
+// `start_logging` once it knows how to log, before anything that may log.
 Result<Invocation> ReadCommandLine(const std::vector<controller::Definition>& registry,
-                                   std::span<const std::string> arguments);
+                                   std::span<const std::string> arguments,
+                                   const std::function<void(const LogOptions&)>& start_logging);
 
 }  // namespace skiff::manager
