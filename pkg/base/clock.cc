@@ -1,5 +1,6 @@
 #include "pkg/base/clock.h"
 
+#include <algorithm>
 #include <ctime>
 
 namespace skiff {
@@ -21,7 +22,9 @@ class RealClock final : public Clock {
 
   void WaitUntil(std::condition_variable& changed, std::unique_lock<std::mutex>& lock,
                  Instant deadline) override {
-    changed.wait_until(lock, deadline);
+    // The library converts the deadline to wall time. Instant::max() overflows there, and the wait
+    // then returns at once without having released the lock.
+    changed.wait_until(lock, std::min(deadline, Now() + 24h));
   }
 };
 
