@@ -48,13 +48,13 @@ workqueue::Outcome Deleter::Reconcile(const workqueue::Key& key, const std::stop
 workqueue::Outcome Deleter::LookUp(const Symbol& uid, const std::stop_token& stop) {
   std::set<Identity> read;
   Status failure;
-  Status unknown_kind;
+  Status unreadable;  // Trying again soon will not help.
   bool exists = false;
   bool too_early = false;
   for (Identity& claim : graph_.OpenClaims(uid)) {
     const std::shared_ptr<const Kinds::Entry> kind = watches_.FindKind(claim);
     if (!kind) {
-      unknown_kind = UnknownKind(claim).In(StrCat("looking for the owner ", claim.ToString()));
+      unreadable = UnknownKind(claim).In(StrCat("looking for the owner ", claim.ToString()));
       continue;
     }
     if (ClassifyByKind(&kind->resource, claim.ns) == OwnerClass::kInvalid) continue;
@@ -63,14 +63,14 @@ workqueue::Outcome Deleter::LookUp(const Symbol& uid, const std::stop_token& sto
       too_early = true;
     } else if (read.insert(claim).second) {
       const Result<api::Ptr<api::Object>> live = objects_.Read(claim, stop);
-      if (!live) failure = live.error();
+      if (!live) (live.error().fault() == Fault::kInvalid ? unreadable : failure) = live.error();
       exists = exists || (live && *live);
     }
   }
   // An owner that exists is polled, since no watch may ever report it or its deletion.
   if (exists || !failure.ok()) return workqueue::Retry{.cause = failure};
   if (too_early) return workqueue::Revisit{kFirstListPoll};
-  return unknown_kind.ok() ? workqueue::Settled{} : RetryAfter(unknown_kind);
+  return unreadable.ok() ? workqueue::Settled{} : RetryAfter(unreadable);
 }
 
 workqueue::Outcome Deleter::Collect(const Node& node, const std::stop_token& stop) {

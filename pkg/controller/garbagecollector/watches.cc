@@ -196,7 +196,7 @@ Status Watches::Discover(const std::stop_token& stop) {
   woken_.notify_all();
   if (usable) return {};
   next_discovery_ = std::min(next_discovery_, clock_.Now() + backoff_.Next(clock_.Now()));
-  return discovery ? Failed("discovery found no resource") : discovery.error().In("discovery");
+  return discovery ? Failed("discovery found no resource") : discovery.error();
 }
 
 std::map<std::string, api::Resource> Watches::Wanted(const client::Discovery& discovery) const {
