@@ -5,6 +5,9 @@ skiff_library(
     visibility = ["//cmd/skiff:__pkg__"],
     deps = [
         "//pkg/controller",
+        "//pkg/controller/endpoints",
+        "//pkg/controller/endpointslice",
+        "//pkg/controller/endpointslicemirroring",
         "//pkg/controller/garbagecollector",
         "//pkg/controller/nodelifecycle",
         "//pkg/controller/podgc",

@@ -1,5 +1,8 @@
 #include "pkg/manager/registry.h"
 
+#include "pkg/controller/endpoints/controller.h"
+#include "pkg/controller/endpointslice/controller.h"
+#include "pkg/controller/endpointslicemirroring/controller.h"
 #include "pkg/controller/garbagecollector/garbage_collector.h"
 #include "pkg/controller/nodelifecycle/controller.h"
 #include "pkg/controller/podgc/controller.h"
@@ -13,6 +16,9 @@ std::vector<controller::Definition> Registry() {
       controller::garbagecollector::Define(),
 
       // Services
+      controller::endpoints::Define(),
+      controller::endpointslice::Define(),
+      controller::endpointslicemirroring::Define(),
 
       // Nodes and their pods
       controller::nodelifecycle::Define(),

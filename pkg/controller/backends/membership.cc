@@ -1,0 +1,75 @@
+#include "pkg/controller/backends/membership.h"
+
+#include "pkg/api/ip.h"
+
+namespace skiff::controller::backends {
+
+bool SelectsPods(const api::Service& service) {
+  // The API server gives families to all others. Without any, every slice would look unwanted.
+  return !service.selector.empty() && service.type != "ExternalName" &&
+         !service.ip_families.empty();
+}
+
+bool Selects(const api::Service& service, const api::Pod& pod) {
+  return pod.meta.ns == service.meta.ns && pod.labels.Includes(service.selector);
+}
+
+Standing StandingOf(const api::Service& service, const api::Pod& pod, const Symbol& family,
+                    bool node_exists) {
+  if (pod.finished()) return Standing::kFinished;
+  if (IpOf(pod, family) == nullptr) return Standing::kNoIp;
+  if (service.publish_not_ready) return Standing::kReady;
+  if (!node_exists) return Standing::kNodeMissing;
+  if (pod.meta.terminating()) return Standing::kTerminating;
+  return pod.ready == api::ConditionStatus::kTrue ? Standing::kReady : Standing::kNotReady;
+}
+
+const Symbol* IpOf(const api::Pod& pod, const Symbol& family) {
+  for (const Symbol& ip : pod.ips) {
+    if (family == api::FamilyOf(ip)) return &ip;
+  }
+  return nullptr;
+}
+
+Symbol HostnameOf(const api::Service& service, const api::Pod& pod) {
+  return pod.subdomain == service.meta.name ? pod.hostname : Symbol();
+}
+
+api::ObjectReference TargetOf(const api::Pod& pod) {
+  static const Symbol kPod = "Pod";
+  return {.kind = kPod, .ns = pod.meta.ns, .name = pod.meta.name, .uid = pod.meta.uid};
+}
+
+bool SameTarget(const api::ObjectReference& a, const api::ObjectReference& b) {
+  return a.uid == b.uid && a.name == b.name && a.ns == b.ns && a.kind == b.kind &&
+         a.api_version == b.api_version && a.field_path == b.field_path;
+}
+
+std::optional<std::int32_t> ResolvePort(const api::ServicePort& port, const api::Pod& pod) {
+  if (port.target.name.empty()) return port.target.number;
+  for (const api::ContainerPort& declared : pod.ports) {
+    if (declared.name == port.target.name && declared.protocol == port.protocol) {
+      return declared.port;
+    }
+  }
+  return std::nullopt;
+}
+
+api::StringMap OutputLabels(const api::Service& service,
+                            std::initializer_list<api::StringMap::Entry> ours) {
+  static const Symbol kHeadless = kHeadlessLabel;
+  std::vector<api::StringMap::Entry> labels;
+  labels.reserve(service.labels.size() + ours.size() + 1);
+  for (const api::StringMap::Entry& label : service.labels) {
+    if (label.key != kHeadless) labels.push_back(label);
+  }
+  labels.insert(labels.end(), ours);
+  if (service.headless) labels.push_back({.key = kHeadless});
+  return api::StringMap(std::move(labels));
+}
+
+bool SameLabels(const api::StringMap& a, const api::StringMap& b) {
+  return a == b || a.Without(kHeadlessLabel) == b.Without(kHeadlessLabel);
+}
+
+}  // namespace skiff::controller::backends
