@@ -29,6 +29,7 @@ class HttpTransport final : public Transport {
   Status Exchange(const HttpRequest& request, const ReplyHandler& handler,
                   const std::stop_token& stop) override {
     const Result<std::shared_ptr<const Identity>> identity = CurrentIdentity(stop);
+    if (identity.status().fault() == Fault::kCancelled) return identity.error();
     if (!identity)
       return Status(Fault::kUnreachable, "no credentials: " + identity.error().message());
     const Identity& me = **identity;
