@@ -38,17 +38,18 @@ std::string EncodeBase64(std::string_view bytes) {
   return text;
 }
 
-// A credential may have been pasted where its path belongs, so only a file that exists is named.
+// A credential may have been pasted where its path belongs, so a long name of no file is not
+// quoted.
 Status FileError(const Text& path, const Status& error) {
-  std::error_code cause;
-  if (std::filesystem::exists(std::filesystem::status(path.value, cause))) {
-    return error.In(path.place);
-  }
-  constexpr size_t kLongestPlainName = 40;
+  constexpr size_t kPlainNameBytes = 32;
+  constexpr size_t kPlainPathBytes = 128;
   const std::filesystem::path file(path.value);
-  const bool plain = path.value.size() < 4 * kLongestPlainName && !path.value.contains('\n') &&
-                     file.filename().native().size() < kLongestPlainName;
-  return path.Refuse(StrCat(plain ? path.value : "the file that it names", ": ", cause.message()));
+  std::error_code ignored;
+  const bool plain =
+      file.filename().native().size() < kPlainNameBytes &&
+      (path.value.size() < kPlainPathBytes || std::filesystem::exists(file.parent_path(), ignored));
+  return plain || std::filesystem::exists(file, ignored) ? error.In(path.place)
+                                                         : path.Refuse("names no file");
 }
 
 // Empty where neither form is given.

@@ -1,0 +1,94 @@
+#include "pkg/client/discovery.h"
+
+#include <gtest/gtest.h>
+
+#include "pkg/base/strings.h"
+#include "test/fakes/fake_world.h"
+
+namespace skiff::client {
+namespace {
+
+using fakes::FakeReply;
+
+FakeReply Aggregated(std::string body) {
+  return {.body = std::move(body),
+          .content_type = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"};
+}
+
+std::string Names(const std::vector<ServedResource>& resources) {
+  std::string names;
+  for (const ServedResource& served : resources) {
+    names += StrCat(served.resource.ApiVersion(), '/', served.resource.plural, ' ');
+  }
+  return names;
+}
+
+class DiscoveryTest : public testing::Test {
+ protected:
+  DiscoveryTest() {
+    server.On("GET /api", Aggregated(R"({"items":[{"versions":[{"version":"v1","resources":[
+        {"resource":"nodes","responseKind":{"kind":"Node"},"scope":"Cluster","verbs":["get"],
+         "singularResource":"node","shortNames":["no"]}]}]}]})"));
+  }
+
+  fakes::FakeWorld world;
+  fakes::FakeTransport& server = *world.server;
+};
+
+TEST_F(DiscoveryTest, ReadsTheAggregatedForm) {
+  server.On("GET /apis", Aggregated(R"({"items":[{"metadata":{"name":"g"},"versions":[
+      {"version":"v3","freshness":"Stale","resources":[
+          {"resource":"as","scope":"Namespaced","verbs":["get"]}]},
+      {"version":"v2","resources":[{"resource":"as","scope":"Namespaced","verbs":["get"]},
+                                   {"resource":"mere-parent","verbs":null}]},
+      {"version":"v1","resources":[{"resource":"as","scope":"Namespaced","verbs":["get"]},
+                                   {"resource":"bs","scope":"Namespaced","verbs":["get"]}]},
+      {"version":"empty"},
+      {"version":"odd","resources":[{"resource":"cs","verbs":["get"]}]}]}]})"));
+  const Discovery found = Discover(world.client, {}).value();
+  EXPECT_EQ(Names(found.served), "v1/nodes g/v2/as g/v1/as g/v1/bs ");
+  EXPECT_EQ(Names(found.Preferred()), "v1/nodes g/v2/as g/v1/bs ");
+  EXPECT_EQ(
+      found.served[0],
+      (ServedResource{
+          .resource = {.version = "v1", .plural = "nodes", .kind = "Node", .namespaced = false},
+          .verbs = {"get"},
+          .singular = "node",
+          .short_names = {"no"}}));
+  EXPECT_EQ(found.failed,
+            (std::map<std::string, std::string>{{"g/odd", "a resource without a scope is listed"},
+                                                {"g/v3", "stale GroupVersion discovery: g/v3"}}));
+  EXPECT_EQ(server.Seen().size(), 2);
+}
+
+TEST_F(DiscoveryTest, ReadsTheLegacyFormAndFailsOnlyTheBrokenVersion) {
+  server.On("GET /apis", {.body = R"({"groups":[{"name":"g","preferredVersion":{"version":"v2"},
+      "versions":[{"version":"v1"},{"version":"v2"},{"version":"v3"}]}]})"});
+  server.On("GET /apis/g/", {.body = R"({"resources":[
+      {"name":"as","kind":"A","namespaced":true,"verbs":["list"]},
+      {"name":"as/status","kind":"A","namespaced":true,"verbs":["get"]}]})"});
+  for (const FakeReply& broken :
+       {fakes::ErrorReply(503), fakes::ErrorReply(404), FakeReply{.body = "{}"},
+        FakeReply{.body = R"({"resources":[)"}, FakeReply{.body = R"({"resources":[7]})"},
+        FakeReply{.body = R"({"resources":[{"name":"a","namespaced":true,"verbs":"get"}]})"}}) {
+    server.On("GET /apis/g/v3", broken);
+    const Discovery found = Discover(world.client, {}).value();
+    EXPECT_EQ(Names(found.served), "v1/nodes g/v2/as g/v1/as ");
+    EXPECT_TRUE(found.failed.contains("g/v3")) << broken.body;
+  }
+}
+
+TEST_F(DiscoveryTest, AMalformedListOfGroupsIsNoEmptyAnswer) {
+  for (const FakeReply& broken :
+       {fakes::ErrorReply(404), FakeReply{}, FakeReply{.body = "{}"}, Aggregated("{}"),
+        Aggregated(R"({"items":[{"metadata")"), Aggregated(R"({"items":[7]})"),
+        Aggregated(R"({"items":[{"metadata":{"name":"g"},"versions":[{}]}]})"),
+        FakeReply{.body = R"({"groups":[{"name":".."}]})"},
+        FakeReply{.body = R"({"groups":[]})", .ending = {Fault::kBroken, "cut"}}}) {
+    server.On("GET /apis", broken);
+    EXPECT_FALSE(Discover(world.client, {})) << broken.body;
+  }
+}
+
+}  // namespace
+}  // namespace skiff::client
