@@ -9,6 +9,7 @@ skiff_library(
         "//pkg/controller/endpointslice",
         "//pkg/controller/endpointslicemirroring",
         "//pkg/controller/garbagecollector",
+        "//pkg/controller/namespaces",
         "//pkg/controller/nodelifecycle",
         "//pkg/controller/podgc",
         "//pkg/controller/tainteviction",

@@ -4,6 +4,7 @@
 #include "pkg/controller/endpointslice/controller.h"
 #include "pkg/controller/endpointslicemirroring/controller.h"
 #include "pkg/controller/garbagecollector/garbage_collector.h"
+#include "pkg/controller/namespaces/controller.h"
 #include "pkg/controller/nodelifecycle/controller.h"
 #include "pkg/controller/podgc/controller.h"
 #include "pkg/controller/tainteviction/controller.h"
@@ -14,6 +15,7 @@ std::vector<controller::Definition> Registry() {
   return {
       // Objects and namespaces
       controller::garbagecollector::Define(),
+      controller::namespaces::Define(),
 
       // Services
       controller::endpoints::Define(),

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <stop_token>
+#include <vector>
+
+#include "pkg/base/clock.h"
+#include "pkg/client/client.h"
+#include "pkg/controller/namespaces/plan.h"
+
+namespace skiff::controller::namespaces {
+
+// One attempt to delete all that a terminating namespace holds, pods first.
+class Sweep {
+ public:
+  // The sweep ends on `abort`, and requests that itself when it finds `space` gone or replaced by a
+  // namesake. What it found means nothing then.
+  Sweep(client::Client& client, const Clock& clock, const api::Namespace& space,
+        std::stop_source& abort)
+      : client_(client), clock_(clock), space_(space), abort_(abort), stop_(abort.get_token()) {}
+
+  Findings Run();
+
+ private:
+  Leftover Clear(const client::ServedResource& target);
+  Result<std::vector<Item>> List(const client::ServedResource& target);
+  Status DeleteAll(const client::ServedResource& target);
+  Status DeleteOneByOne(const client::ServedResource& target);
+  Status ConfirmNamespace();
+
+  client::Client& client_;
+  const Clock& clock_;
+  const api::Namespace& space_;
+  std::stop_source& abort_;
+  const std::stop_token stop_;
+};
+
+}  // namespace skiff::controller::namespaces
