@@ -1,0 +1,7 @@
+exports_files(
+    [
+        "config/example.yaml",
+        "docs/settings.md",
+    ],
+    visibility = ["//pkg/manager:__pkg__"],
+)

@@ -1,4 +1,4 @@
-load("//hack/bazel_glue:rules.bzl", "skiff_library")
+load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
 
 skiff_library(
     name = "manager",
@@ -15,5 +15,17 @@ skiff_library(
         "//pkg/controller/tainteviction",
         "//pkg/leaderelection",
         "//pkg/server",
+    ],
+)
+
+skiff_test(
+    name = "manager_test",
+    data = glob(["testdata/*"]) + [
+        "//:config/example.yaml",
+        "//:docs/settings.md",
+    ],
+    deps = [
+        ":manager",
+        "//test/fakes",
     ],
 )
