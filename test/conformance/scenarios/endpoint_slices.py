@@ -293,3 +293,12 @@ def zone_label_added_later_reaches_the_slices(t):
     time.sleep(2)  # syncs queued during start-up finish
     edit(t, late, metadata={"labels": {ZONE: "z1"}})
     becomes(t, lambda: (entries(t)["p"].get("zone"), hints(t)), ("z1", {"p": for_zone("z1")}), 10)
+
+
+@scenario
+def prefer_same_hints_follow_their_feature_gate(t):
+    node(t, zone="z1")
+    pod(t, "p", "10.1.0.1")
+    service(t, trafficDistribution="PreferSameNode")
+    t.start(SLICES, "--feature-gates=PreferSameTrafficDistribution=false")
+    becomes(t, lambda: hints(t), {"p": None})
