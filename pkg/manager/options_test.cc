@@ -121,6 +121,10 @@ TEST(CommandLine, AFeatureGateSetsItsSetting) {
   EXPECT_TRUE(Printed({"--prefer-same-traffic-distribution", gate, "--print-config"}).contains(on));
 }
 
+TEST(CommandLine, AnEmptyChoiceIsTheDefault) {
+  EXPECT_EQ(Printed({"--tls-min-version=", "--print-config"}), Printed({"--print-config"}));
+}
+
 TEST(CommandLine, ADryRunNeedsNoLeaseAndNoToken) {
   const Options options = OptionsOf({"--dry-run", "--use-service-account-credentials"});
   EXPECT_FALSE(options.election.enabled);

@@ -116,8 +116,7 @@ Result<Value> ReadResources(const YAML::Node& node) {
       if (!IsShortScalar(member.second) && !member.second.IsNull()) return wrong;
       (name == "group" ? entry.group : entry.resource) = member.second.Scalar();
     }
-    // Such an entry would match nothing, and what it was to protect would be collected.
-    if (entry.resource.empty() || entry.resource.contains('.')) return wrong;
+    if (!CouldBeServed(entry)) return wrong;
   }
   return Value(std::move(list));
 }
@@ -140,6 +139,26 @@ Result<Value> ReadValue(const AnySetting& setting, const YAML::Node& node,
   return Invalid("must be true or false");
 }
 
+// yaml-cpp does not take a lone CR for a line's end, as YAML does.
+std::string WithLineFeeds(std::string text) {
+  if (!text.contains('\n')) std::ranges::replace(text, '\r', '\n');
+  return text;
+}
+
+// What pasting or an editor leaves behind, and the parser's own message does not name.
+std::string LikelyCause(std::string_view text) {
+  int number = 0;
+  for (const std::string_view line : Split(text, '\n')) {
+    const std::string_view content = line.substr(0, line.find('#'));
+    const std::string_view indent = content.substr(0, content.find_first_not_of(" \t"));
+    const std::string start = StrCat("; line ", ++number);
+    if (content.contains("\u00A0")) return start + " has a no-break space";
+    if (indent.contains('\t')) return start + " is indented with a tab";
+    if (content.starts_with("```")) return start + " is a Markdown fence";
+  }
+  return "";
+}
+
 class Reader {
  public:
   Reader(const Table& table, std::string path) : table_(table), path_(std::move(path)) {}
@@ -155,7 +174,8 @@ class Reader {
       return Invalid("nested too deeply").In(Place(error.mark));
     } catch (const YAML::Exception& error) {
       const bool star = error.msg == YAML::ErrorMsg::ALIAS_NOT_FOUND;
-      return Invalid(StrCat("not valid YAML: ", error.msg, star ? R"(; write "*" in quotes)" : ""))
+      return Invalid(StrCat("not valid YAML: ", error.msg,
+                            star ? R"(; write "*" in quotes)" : LikelyCause(text)))
           .In(Place(error.mark));
     }
   }
@@ -213,6 +233,7 @@ class Reader {
 
   // A misspelt neighbour; or else a flag's name, or a key at the wrong indentation.
   std::string Suggestion(const Key& section, const std::string& name) const {
+    if (name.contains("\u00A0")) return "; it has a no-break space";
     std::vector<std::string> neighbours;
     for (const Key& key : section.children) neighbours.push_back(key.name);
     std::vector<std::string_view> elsewhere;
@@ -279,7 +300,7 @@ Result<std::vector<Assignment>> ParseConfig(const Table& table, const std::strin
   if (text.size() > kMaxConfigBytes) {
     return Invalid(StrCat(path, ": larger than the limit of ", kMaxConfigBytes >> 20U, " MiB"));
   }
-  return Reader(table, path).Read(text);
+  return Reader(table, path).Read(WithLineFeeds(text));
 }
 
 std::string PrintConfig(const Table& table, const Values& values) {

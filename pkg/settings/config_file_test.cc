@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "pkg/settings/settings_test.h"
@@ -21,8 +22,13 @@ TEST(ParseConfig, ReadsAFileHoweverItWasSaved) {
   const std::string plain = WithHeader("on: false\npool:\n  workers: 7\nfile: a.conf\n");
   std::string windows = "\xEF\xBB\xBF";
   for (const char letter : plain) windows += letter == '\n' ? "\r\n" : std::string(1, letter);
+  std::string old_mac = plain;
+  std::ranges::replace(old_mac, '\n', '\r');
   const std::vector<std::string> texts{
-      plain, windows, "# Comment\n---\n" + plain + "---\n# The end\n",
+      plain,
+      windows,
+      old_mac,
+      "# Comment\n---\n" + plain + "---\n# The end\n",
       WithHeader("on: no\nname:\nitems: ~\npool: {workers: 7, rate: null}\nfile: '/etc/a.conf'"),
       "{\n\t\"kind\":\"Configuration\",\"apiVersion\":\"skiff/v1alpha1\",\n"
       "\t\"on\":false,\"pool\":{\"workers\":7},\"file\":\"a.conf\"}"};
@@ -61,6 +67,9 @@ TEST(ParseConfig, NamesFileLineAndKey) {
       {"pool: {ignored: [{resource: a, resource: b}]}", "3: pool.ignored: repeated key resource"},
       {"pool: {ignored: [{resource: widgets.example.test}]}",
        "3: pool.ignored: must be a list such as [{group: example.test, resource: widgets}]"},
+      {"pool: {ignored: [{group: apps/v1, resource: deployments}]}",
+       "3: pool.ignored: must be a list such as [{group: example.test, resource: widgets}]"},
+      {"pool:\n\u00A0workers: 2", "4: \u00A0workers: unknown key; it has a no-break space"},
       {"---\nname: a", "4: text after the end of the first YAML document"},
       {"items: " + std::string(600, '['), "3: nested too deeply"},
   };
@@ -81,6 +90,18 @@ TEST(ParseConfig, RefusesWhatIsNoConfigFile) {
   for (const auto& [text, start] : cases) {
     const Status status = Parse(text).status();
     EXPECT_TRUE(status.message().starts_with("/etc/c.yaml" + start)) << status;
+  }
+}
+
+TEST(ParseConfig, NamesWhatPastingLeftBehind) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {WithHeader("pool:\n\tworkers: 2\n\trate: 1"), "; line 4 is indented with a tab"},
+      {WithHeader("name:\u00A0a\non: no"), "; line 3 has a no-break space"},
+      {"```yaml\n" + WithHeader("```"), "; line 1 is a Markdown fence"},
+  };
+  for (const auto& [text, end] : cases) {
+    const Status status = Parse(text).status();
+    EXPECT_TRUE(status.message().ends_with(end)) << status;
   }
 }
 

@@ -168,9 +168,7 @@ std::string AllowedValues(const AnySetting& setting) {
   if (row.min && row.max) return StrCat(amount(*row.min), " to ", amount(*row.max));
   if (row.min) return StrCat("at least ", amount(*row.min));
   if (row.max) return StrCat("at most ", amount(*row.max));
-  std::vector<std::string_view> choices = Split(row.choices, ',');
-  std::erase(choices, "");
-  return Join(choices, ", ");
+  return Join(Split(row.choices, ','), ", ");
 }
 
 std::string DescribeFlags(const Table& table) {

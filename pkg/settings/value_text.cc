@@ -47,6 +47,7 @@ Result<Value> Parse(Duration /*type*/, const Row& row, std::string_view text) {
 
 Result<Value> Parse(const std::string& /*type*/, const Row& row, std::string_view text) {
   if (row.choices.empty() || IsOneOf(text, row.choices)) return Value(std::string(text));
+  if (text.empty()) return Value(std::string(row.preset));
   return Invalid(StrCat("must be one of ", Join(Split(row.choices, ','), ", ")));
 }
 
@@ -65,14 +66,20 @@ Result<Value> Parse(const ResourceList& /*type*/, const Row& /*row*/, std::strin
   for (const std::string_view piece : Split(text, ',')) {
     const std::string_view item = Trim(piece);
     const std::string_view resource = item.substr(0, item.find('.'));
-    if (resource.empty()) return Invalid("must be like secrets,widgets.example.test");
     list.push_back({.group = std::string(item.substr(std::min(item.size(), resource.size() + 1))),
                     .resource = std::string(resource)});
+    if (!CouldBeServed(list.back())) return Invalid("must be like secrets,widgets.example.test");
   }
   return Value(std::move(list));
 }
 
 }  // namespace
+
+bool CouldBeServed(const GroupResource& name) {
+  constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyz0123456789-.";
+  return !name.resource.empty() && !name.resource.contains('.') &&
+         (name.resource + name.group).find_first_not_of(kAllowed) == std::string::npos;
+}
 
 Result<Value> ParseValue(const AnySetting& setting, std::string_view text) {
   return std::visit([&](const auto& type) { return Parse(type, setting.row, text); }, setting.type);
