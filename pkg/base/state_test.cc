@@ -1,6 +1,9 @@
 #include <gtest/gtest.h>
 
+#include <thread>
+
 #include "pkg/base/backoff.h"
+#include "pkg/base/clock.h"
 #include "pkg/base/lru.h"
 #include "pkg/base/parallel.h"
 #include "pkg/base/shared_list.h"
@@ -68,6 +71,23 @@ TEST(Backoff, GrowsToTenSecondsAndResetsWhenQuiet) {
     EXPECT_LE(pause, 2 * least);
   }
   EXPECT_LE(backoff.Next(start + 3min), 1600ms);
+}
+
+TEST(SystemClock, WaitWithoutADeadlineReleasesTheLock) {
+  std::mutex mutex;
+  std::condition_variable changed;
+  bool entered = false;
+  std::unique_lock lock(mutex);
+  const std::jthread other([&] {
+    const std::scoped_lock held(mutex);
+    entered = true;
+    changed.notify_all();
+  });
+  for (int wakes = 0; wakes < 100 && !entered; ++wakes) {
+    SystemClock().WaitUntil(changed, lock, Instant::max());
+  }
+  EXPECT_TRUE(entered);
+  lock.unlock();
 }
 
 TEST(Lru, ForgetsTheLeastRecentlyUsed) {
