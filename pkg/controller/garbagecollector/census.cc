@@ -142,7 +142,7 @@ Status Census::ListOrSkip(const Watch& watch, const Batch& batch, const std::sto
   const std::jthread timer([&](const std::stop_token& finished) {
     if (clock_.Sleep(kUnsyncedListPatience, finished)) impatient.request_stop();
   });
-  const Status status = List(watch, batch, impatient.get_token());
+  Status status = List(watch, batch, impatient.get_token());
   if (status.ok() || stop.stop_requested()) return status;
   if (watch.HasEverSynced() || clock_.Now() < watch.started + kSyncPatience) {
     return impatient.stop_requested() ? Status(Fault::kTimeout, "no answer in time") : status;
@@ -164,7 +164,7 @@ Status Census::List(const Watch& watch, const Batch& batch, const std::stop_toke
     }
     return nullptr;
   };
-  const Status status =
+  Status status =
       client_.ListMetadata(watch.resource, {.selection = {.ns = batch.ns}, .keep = note}, stop)
           .status();
   if (status.IsNotFound()) watches_.RequestDiscovery();

@@ -94,10 +94,10 @@ Status Orphaner::RemoveReference(const Identity& owner, Release& release,
     if (std::erase_if(owners, [&](const auto& other) { return other.uid == owner.uid; }) == 0) {
       return {};
     }
-    const Status status = objects_
-                              .SetOwners(dependent, release.copy->meta, owners,
-                                         StrCat(owner.ToString(), " orphans it"), stop)
-                              .status();
+    Status status = objects_
+                        .SetOwners(dependent, release.copy->meta, owners,
+                                   StrCat(owner.ToString(), " orphans it"), stop)
+                        .status();
     if (status.ok() || status.ProvesAbsent(dependent.name)) return {};
     if ((!status.IsConflict() && !status.IsNotFound()) || attempt == kWriteAttempts) return status;
   }

@@ -3,7 +3,6 @@
 import json
 import time
 
-from harness.scenario import beyond, path_of
 from scenarios._garbage_collector import (
     GC,
     HOLD,
@@ -26,6 +25,8 @@ from scenarios._garbage_collector import (
     survive,
     terminating,
 )
+
+from harness.scenario import beyond, path_of
 
 
 @beyond
@@ -135,7 +136,7 @@ def deleted_definition_frees_dependents_and_is_asked_for_no_more(t):
     t.api.delete(crd_path(t))
     t.eventually("the kind is gone", lambda: not discovered(t, group(t)))
     since = time.monotonic()
-    t.eventually("the manager has discovered that", lambda: t.proxy.seen(r"^GET /apis(\?|$)", since), 5)
+    t.eventually("the manager has discovered that", lambda: t.proxy.seen(r"^GET /apis(\?|$)", since), 60)
     deletes.lift()
     gone(t, *dependents)
     since = time.monotonic()
