@@ -29,7 +29,7 @@ class Cluster:
         self.ca_file = self.dir / "serving.crt"
         self.token = secrets.token_hex(16)
         self._flags = apiserver_flags
-        self._etcd_url = f"http://127.0.0.1:{free_port()}"
+        self.etcd_url = f"http://127.0.0.1:{free_port()}"
         self._running: list[Process] = []
 
     def __enter__(self) -> Cluster:
@@ -83,7 +83,7 @@ class Cluster:
             "kube-apiserver",
             [
                 program("kube-apiserver"),
-                f"--etcd-servers={self._etcd_url}",
+                f"--etcd-servers={self.etcd_url}",
                 "--bind-address=127.0.0.1",
                 "--advertise-address=127.0.0.1",
                 "--endpoint-reconciler-type=none",
@@ -117,8 +117,8 @@ class Cluster:
             [
                 program("etcd"),
                 f"--data-dir={self.dir}/etcd",
-                f"--listen-client-urls={self._etcd_url}",
-                f"--advertise-client-urls={self._etcd_url}",
+                f"--listen-client-urls={self.etcd_url}",
+                f"--advertise-client-urls={self.etcd_url}",
                 f"--listen-peer-urls={peer}",
                 f"--initial-advertise-peer-urls={peer}",
                 f"--initial-cluster=default={peer}",

@@ -78,6 +78,10 @@ class Process:
         lines = Path(f"/proc/{self._child.pid}/status").read_text().splitlines()
         return next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:"))
 
+    def reset_peak(self) -> None:
+        """Starts VmHWM afresh."""
+        Path(f"/proc/{self._child.pid}/clear_refs").write_text("5")
+
     def cpu_seconds(self) -> float:
         fields = Path(f"/proc/{self._child.pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 from .api import Api, Object
+from .pod_copier import PodCopier, PodNames
 
 PODS_PER_NODE = 30
 PODS_PER_SERVICE = 15
@@ -65,26 +66,47 @@ def _container(name: str, port: int) -> Object:
     }
 
 
+def _pod_template(application: str) -> Object:
+    labels = {
+        "app.kubernetes.io/name": application,
+        "app.kubernetes.io/part-of": "shop",
+        "pod-template-hash": "7d9c5b6f4",
+    }
+    spec = {
+        "containers": [_container("app", 8080), _container("proxy", 9090)],
+        "volumes": [{"name": "config", "configMap": {"name": application}}],
+    }
+    return {"metadata": {"labels": labels}, "spec": spec}
+
+
 class Workload:
     """`pods` pods on pods/30 nodes, behind pods/15 Services, each with a Deployment and a ReplicaSet."""
 
-    def __init__(self, api: Api, pods: int) -> None:
+    def __init__(self, api: Api, pods: int, copier: PodCopier | None = None) -> None:
         self.api = api
         self.nodes = max(1, pods // PODS_PER_NODE)
         self.services = pods // PODS_PER_SERVICE
         self.pods = self.services * PODS_PER_SERVICE
+        self._copier = copier
 
     def create(self) -> None:
         for index in range(0, self.services, SERVICES_PER_NAMESPACE):
             self.api.post("/api/v1/namespaces", {"metadata": {"name": self._namespace(index)}})
-        in_parallel(self._create_node, range(self.nodes))
-        in_parallel(self._create_application, range(self.services))
+        in_parallel(self.create_node, range(self.nodes))
+        in_parallel(self._create_application_with_pods, range(self.services))
 
     def pod_name(self, pod: int) -> str:
         return f"app-{pod // PODS_PER_SERVICE}-7d9c5b6f4-{pod:06}"
 
     def set_ready(self, pod: int, ready: bool) -> None:
-        self._patch_pod_status(pod, {"conditions": pod_conditions(ready)})
+        namespace = self._namespace(pod // PODS_PER_SERVICE)
+        self.patch_pod_status(namespace, self.pod_name(pod), {"conditions": pod_conditions(ready)})
+
+    def is_published(self, pod: int) -> bool:
+        """Whether a slice lists the pod as ready."""
+        slices = f"/apis/discovery.k8s.io/v1/namespaces/{self._namespace(pod // PODS_PER_SERVICE)}/endpointslices"
+        entries = [entry for one in self.api.items(slices) for entry in one["endpoints"] or []]
+        return any(e["conditions"]["ready"] and e["targetRef"]["name"] == self.pod_name(pod) for e in entries)
 
     def heartbeat(self, node: int) -> None:
         lease = f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/node-{node}"
@@ -93,17 +115,16 @@ class Workload:
     def _namespace(self, service: int) -> str:
         return f"team-{service // SERVICES_PER_NAMESPACE}"
 
-    def _patch_pod_status(self, pod: int, status: Object) -> None:
-        pods = f"/api/v1/namespaces/{self._namespace(pod // PODS_PER_SERVICE)}/pods"
+    def patch_pod_status(self, namespace: str, name: str, status: Object) -> None:
         self.api.raw(
             "PATCH",
-            f"{pods}/{self.pod_name(pod)}/status?fieldManager=kubelet",
+            f"/api/v1/namespaces/{namespace}/pods/{name}/status?fieldManager=kubelet",
             {"status": status},
             Content_Type="application/merge-patch+json",
             Accept="application/vnd.kubernetes.protobuf",
         )
 
-    def _create_node(self, index: int) -> None:
+    def create_node(self, index: int) -> None:
         name = f"node-{index}"
         healthy = {"Ready": "True", "MemoryPressure": "False", "DiskPressure": "False", "PIDPressure": "False"}
         node = self.api.post(
@@ -148,64 +169,79 @@ class Workload:
             },
         )
 
-    def _create_application(self, index: int) -> None:
-        name, namespace = f"app-{index}", self._namespace(index)
+    def _create_application_with_pods(self, index: int) -> None:
+        replicas = self.create_application(self._namespace(index), f"app-{index}")
+        for pod in range(index * PODS_PER_SERVICE, (index + 1) * PODS_PER_SERVICE):
+            self.create_pod(replicas, pod)
+
+    def create_application(self, namespace: str, name: str) -> Object:
+        """All of it but its pods. Returns the ReplicaSet."""
         selector = {"app.kubernetes.io/name": name}
-        labels = selector | {"app.kubernetes.io/part-of": "shop", "pod-template-hash": "7d9c5b6f4"}
-        spec = {
-            "containers": [_container("app", 8080), _container("proxy", 9090)],
-            "volumes": [{"name": "config", "configMap": {"name": name}}],
-        }
-        scaled = {
-            "replicas": PODS_PER_SERVICE,
-            "selector": {"matchLabels": selector},
-            "template": {"metadata": {"labels": labels}, "spec": spec},
-        }
-        apps, core = f"/apis/apps/v1/namespaces/{namespace}", f"/api/v1/namespaces/{namespace}"
+        scaled = {"replicas": PODS_PER_SERVICE, "selector": {"matchLabels": selector}, "template": _pod_template(name)}
+        apps = f"/apis/apps/v1/namespaces/{namespace}"
         deployment = self.api.post(f"{apps}/deployments", {"metadata": {"name": name}, "spec": scaled})
         replicas = self.api.post(
             f"{apps}/replicasets",
             {"metadata": {"name": f"{name}-7d9c5b6f4", "ownerReferences": owned_by(deployment)}, "spec": scaled},
         )
-        self.api.post(f"{core}/configmaps", {"metadata": {"name": name}, "data": {"config.yaml": digest(name) * 16}})
-        self.api.post(
-            f"{core}/services",
+        config = {"metadata": {"name": name}, "data": {"config.yaml": digest(name) * 16}}
+        self.api.post(f"/api/v1/namespaces/{namespace}/configmaps", config)
+        self.create_service(namespace, name, selector)
+        return replicas
+
+    def create_service(self, namespace: str, name: str, selector: dict[str, str]) -> None:
+        spec = {"selector": selector, "ports": [{"name": "http", "port": 80, "targetPort": "app-http"}]}
+        self.api.post(f"/api/v1/namespaces/{namespace}/services", {"metadata": {"name": name}, "spec": spec})
+
+    def create_pod(self, replicas: Object, pod: int, *, copy: bool = True) -> str:
+        """A running, ready pod of that ReplicaSet. Returns its name."""
+        owner = replicas["metadata"]
+        names = PodNames(
+            name=f"{owner['name']}-{pod:06}",
+            namespace=owner["namespace"],
+            application=owner["ownerReferences"][0]["name"],
+            owner_uid=owner["uid"],
+            node=f"node-{pod % self.nodes}",
+            address=f"10.{128 + (pod >> 16)}.{pod >> 8 & 255}.{pod & 255}",
+        )
+        if self._copier and copy:
+            self._copier.create(names, lambda: self._post_pod(replicas, pod, names))
+        else:
+            self._post_pod(replicas, pod, names)
+        return names.name
+
+    def _post_pod(self, replicas: Object, pod: int, names: PodNames) -> None:
+        template = _pod_template(names.application)
+        self.api.raw(
+            "POST",
+            f"/api/v1/namespaces/{names.namespace}/pods",
             {
-                "metadata": {"name": name},
-                "spec": {"selector": selector, "ports": [{"name": "http", "port": 80, "targetPort": "app-http"}]},
+                "metadata": template["metadata"] | {"name": names.name, "ownerReferences": owned_by(replicas)},
+                "spec": template["spec"] | {"nodeName": names.node},
+            },
+            Accept="application/vnd.kubernetes.protobuf",
+        )
+        self.patch_pod_status(
+            names.namespace,
+            names.name,
+            {
+                "phase": "Running",
+                "podIP": names.address,
+                "podIPs": [{"ip": names.address}],
+                "startTime": THEN,
+                "conditions": pod_conditions(True),
+                "containerStatuses": [
+                    {
+                        "name": c["name"],
+                        "ready": True,
+                        "started": True,
+                        "restartCount": 0,
+                        "image": c["image"],
+                        "imageID": f"{c['image']}@sha256:{digest(c['image'])}",
+                        "state": {"running": {"startedAt": THEN}},
+                        "containerID": f"containerd://{digest(c['name'] + str(pod))}",
+                    }
+                    for c in template["spec"]["containers"]
+                ],
             },
         )
-        for pod in range(index * PODS_PER_SERVICE, (index + 1) * PODS_PER_SERVICE):
-            self.api.raw(
-                "POST",
-                f"{core}/pods",
-                {
-                    "metadata": {"name": self.pod_name(pod), "labels": labels, "ownerReferences": owned_by(replicas)},
-                    "spec": spec | {"nodeName": f"node-{pod % self.nodes}"},
-                },
-                Accept="application/vnd.kubernetes.protobuf",
-            )
-            address = f"10.{128 + (pod >> 16)}.{pod >> 8 & 255}.{pod & 255}"
-            self._patch_pod_status(
-                pod,
-                {
-                    "phase": "Running",
-                    "podIP": address,
-                    "podIPs": [{"ip": address}],
-                    "startTime": THEN,
-                    "conditions": pod_conditions(True),
-                    "containerStatuses": [
-                        {
-                            "name": c["name"],
-                            "ready": True,
-                            "started": True,
-                            "restartCount": 0,
-                            "image": c["image"],
-                            "imageID": f"{c['image']}@sha256:{digest(c['image'])}",
-                            "state": {"running": {"startedAt": THEN}},
-                            "containerID": f"containerd://{digest(c['name'] + str(pod))}",
-                        }
-                        for c in spec["containers"]
-                    ],
-                },
-            )

@@ -1,0 +1,1 @@
+"""The shapes of cluster on which `bench` measures managers."""
