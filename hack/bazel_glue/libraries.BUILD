@@ -22,11 +22,22 @@ cc_library(
     for name, libraries, defines in [
         ("benchmark", "benchmark_main benchmark", []),
         ("gflags", "gflags", []),
-        ("glog", "glog gflags", ["GLOG_USE_GLOG_EXPORT", "GLOG_USE_GFLAGS"]),
+        (
+            "glog",
+            "glog gflags",
+            [
+                "GLOG_USE_GLOG_EXPORT",
+                "GLOG_USE_GFLAGS",
+            ],
+        ),
         ("gtest", "gtest_main gmock gtest", []),
         ("openssl", "ssl crypto", []),
         ("prometheus", "prometheus-cpp-core", []),
-        ("rapidjson", "", ["RAPIDJSON_HAS_STDSTRING=1"]),
+        (
+            "rapidjson",
+            "",
+            ["RAPIDJSON_HAS_STDSTRING=1"],
+        ),
         ("yaml", "yaml-cpp", []),
     ]
 ]
