@@ -21,6 +21,7 @@ constexpr metrics::Family kDeletionSeconds{
     .help = "Time from a pod's deadline to its deletion."};
 
 constexpr int kPodWorkers = 8;
+constexpr Duration kLongestRetry = 10s;
 // How long one read of a node serves its pods.
 constexpr Duration kReadLifetime = 5s;
 // An eviction this late was held up by something, such as a pause or an outage.
@@ -64,6 +65,8 @@ Outcome TaintEviction::ReconcilePod(const workqueue::Key& key, const std::stop_t
   }
   Outcome outcome = Attempt(*eviction, stop);
   schedule_.Update(*eviction->pod, [&](Eviction& stored) { stored.last_attempt = clock_.Now(); });
+  // The earlier timer wins. The queue's own cap would not bound the limit that all retries share.
+  if (std::holds_alternative<Retry>(outcome)) schedule_.pod_queue().AddAfter(key, kLongestRetry);
   return outcome;
 }
 

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "pkg/base/strings.h"
 #include "pkg/controller/nodeutil/taints.h"
 #include "test/nodes/node_world.h"
 
@@ -144,11 +145,16 @@ TEST_F(EvictionTest, RetriesWithinTenSecondsAndReadsTheNodeEachTime) {
   EXPECT_EQ(WritesAfter(10s), Lines{});
 }
 
-TEST_F(EvictionTest, OneReadServesAllPodsThatAreDue) {
-  world_.Put(MakePod("second", "node", {Tolerate("", 300)}));
+TEST_F(EvictionTest, ManyPodsShareEachReadAndAreAllRetriedInTime) {
+  constexpr size_t kPods = 250;
+  for (size_t i = 1; i < kPods; ++i) {
+    world_.Put(MakePod(StrCat("other-", i), "node", {Tolerate("", 300)}));
+  }
   StartCountdown();
-  EXPECT_EQ(WritesAfter(300s).size(), 4U);
-  EXPECT_EQ(world_.server->Seen(kNodeRead).size(), 1U);
+  world_.server->On("PATCH ", ErrorReply(500));
+  EXPECT_EQ(WritesAfter(300s).size(), kPods);
+  EXPECT_EQ(WritesAfter(10s).size(), kPods);
+  EXPECT_EQ(world_.server->Seen(kNodeRead).size(), 2U);
 }
 
 TEST_F(EvictionTest, SlowPatchIsFollowedByAnotherRead) {

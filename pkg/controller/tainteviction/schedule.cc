@@ -29,7 +29,7 @@ Schedule::Schedule(Context& context)
       clock_(context.clock),
       grace_(context.settings.Get(nodeutil::kMonitorGracePeriod)),
       node_queue_(context.MakeQueue({.name = "noexec_taint_node"})),
-      pod_queue_(context.MakeQueue({.name = "noexec_taint_pod", .max_delay = 10s})) {
+      pod_queue_(context.MakeQueue({.name = "noexec_taint_pod"})) {
   nodes_.AddHandler(std::bind_front(&Schedule::OnNode, this));
   pods_.AddHandler(std::bind_front(&Schedule::OnPod, this));
 }
