@@ -133,9 +133,9 @@ controller::Context& NodeWorld::ContextFor(bool dry_run) {
                           dry_run ? dry_client_ : client, client, client);
 }
 
-void NodeWorld::StartInformers() {
+void NodeWorld::Start() {
   if (context_) context.required = context_->required;
-  FakeWorld::StartInformers();
+  StartInformers();
 }
 
 FakeReply NodeWorld::Reply(const api::Node& node) { return {.body = ToJson(node, ++version_)}; }

@@ -31,9 +31,9 @@ class NodeWorld : public FakeWorld {
  public:
   NodeWorld();
 
-  // Build the controller from this, and then call StartInformers.
+  // Build the controller from this, and then call Start.
   controller::Context& ContextFor(bool dry_run = false);
-  void StartInformers();
+  void Start();
 
   // Each gives the object a new resourceVersion. Put changes what a GET answers and the cache,
   // PutLive only the former, and Remove both.

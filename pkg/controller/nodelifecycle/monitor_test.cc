@@ -26,7 +26,7 @@ constexpr const char* kPodWrite = "PATCH /api/v1/namespaces/ns/pods/pod/status";
 class MonitorTest : public testing::Test {
  protected:
   explicit MonitorTest(bool dry_run = false) : context_(world_.ContextFor(dry_run)) {
-    world_.StartInformers();
+    world_.Start();
     marker_.queue().Open();
     world_.Put(MakeNode("node"));
     world_.Put(MakePod("pod", "node"));

@@ -99,7 +99,7 @@ TEST(PlanForceDeletion, WritesOnlyWhatChangesSomething) {
 
 class PodGcTest : public testing::Test {
  protected:
-  PodGcTest() { world_.StartInformers(); }
+  PodGcTest() { world_.Start(); }
   ~PodGcTest() override { world_.informers.Stop(); }
 
   Lines WritesAfter(Duration pause) {

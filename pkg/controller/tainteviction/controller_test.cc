@@ -30,7 +30,7 @@ api::Node NodeWith(std::vector<api::Taint> taints) {
 class EvictionTest : public testing::Test {
  protected:
   explicit EvictionTest(bool dry_run = false) : controller_(world_.ContextFor(dry_run)) {
-    world_.StartInformers();
+    world_.Start();
     world_.Put(NodeWith({}));
     world_.Put(pod_);
   }
