@@ -40,6 +40,7 @@ void LogStart(const Options& options) {
   LOG(INFO) << "skiff " << kVersion;
   for (const std::string& warning : options.warnings) LOG(WARNING) << warning;
   std::vector<std::string_view> names;
+  names.reserve(options.controllers.size());
   for (const auto& definition : options.controllers) names.push_back(definition.name);
   LOG(INFO) << "controllers that run here: " << (names.empty() ? "none" : Join(names, ", "));
   LOG(INFO) << "kube-controller-manager's other controllers do not run here. Beside one, switch "

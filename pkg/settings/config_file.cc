@@ -235,6 +235,7 @@ class Reader {
   std::string Suggestion(const Key& section, const std::string& name) const {
     if (name.contains("\u00A0")) return "; it has a no-break space";
     std::vector<std::string> neighbours;
+    neighbours.reserve(section.children.size());
     for (const Key& key : section.children) neighbours.push_back(key.name);
     std::vector<std::string_view> elsewhere;
     for (const AnySetting& setting : table_) {
