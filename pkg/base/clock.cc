@@ -1,5 +1,7 @@
 #include "pkg/base/clock.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <ctime>
 
@@ -22,9 +24,11 @@ class RealClock final : public Clock {
 
   void WaitUntil(std::condition_variable& changed, std::unique_lock<std::mutex>& lock,
                  Instant deadline) override {
-    // The library converts the deadline to wall time. Instant::max() overflows there, and the wait
-    // then returns at once without having released the lock.
-    changed.wait_until(lock, std::min(deadline, Now() + 24h));
+    // The library's wait_until waits on wall time, and would oversleep when that is set back.
+    const Duration since_start = std::max(deadline, Instant()).time_since_epoch();
+    const timespec until{.tv_sec = since_start / 1s, .tv_nsec = (since_start % 1s).count()};
+    pthread_cond_clockwait(changed.native_handle(), lock.mutex()->native_handle(), CLOCK_MONOTONIC,
+                           &until);
   }
 };
 

@@ -90,6 +90,18 @@ TEST(SystemClock, WaitWithoutADeadlineReleasesTheLock) {
   lock.unlock();
 }
 
+TEST(SystemClock, AWaitEndsAtItsDeadlineWithoutSpinning) {
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::unique_lock lock(mutex);
+  SystemClock().WaitUntil(changed, lock, Instant::min());
+  const Instant deadline = SystemClock().Now() + 20ms;
+  for (int wakes = 0; wakes < 100 && SystemClock().Now() < deadline; ++wakes) {
+    SystemClock().WaitUntil(changed, lock, deadline);
+  }
+  EXPECT_GE(SystemClock().Now(), deadline);
+}
+
 TEST(Lru, ForgetsTheLeastRecentlyUsed) {
   Lru<int, int> lru(2);
   lru.Put(1, 10);
