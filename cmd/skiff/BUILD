@@ -5,5 +5,8 @@ cc_binary(
     srcs = ["main.cc"],
     copts = WARNINGS,
     visibility = ["//visibility:public"],
-    deps = ["//pkg/manager"],
+    deps = [
+        "//pkg/explain",
+        "//pkg/manager",
+    ],
 )

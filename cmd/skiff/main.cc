@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "pkg/explain/command.h"
 #include "pkg/manager/daemon.h"
+#include "pkg/manager/version.h"
 
 namespace {
 
@@ -21,8 +23,12 @@ void RaiseOpenFileLimit() {
 
 int main(int argc, char** argv) {
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  if (skiff::explain::IsCommand(argv[0], arguments)) {
+    return skiff::explain::RunCommand(arguments, skiff::manager::UserAgent("explain"));
+  }
   RaiseOpenFileLimit();
   // With an arena for each of our many threads, what one frees is of no use to the others.
   mallopt(M_ARENA_MAX, 1);
-  skiff::manager::RunDaemon(std::vector<std::string>(argv + 1, argv + argc));
+  skiff::manager::RunDaemon(arguments);
 }

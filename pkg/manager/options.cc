@@ -136,7 +136,9 @@ std::string Help(const std::vector<controller::Definition>& registry,
                  const settings::Table& table) {
   std::string text =
       "skiff runs controllers of Kubernetes' kube-controller-manager.\n\n"
-      "Usage: skiff [FLAG]...\n\nControllers:\n";
+      "Usage: skiff [FLAG]...\n"
+      "       skiff explain TYPE/NAME   (why is it stuck? See skiff explain --help)\n\n"
+      "Controllers:\n";
   for (const auto& definition : registry) {
     text += StrCat("  ", definition.name,
                    definition.alias.empty() ? "" : StrCat(" (", definition.alias, ")"), '\n');

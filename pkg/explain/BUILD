@@ -1,0 +1,19 @@
+load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
+
+skiff_library(
+    name = "explain",
+    visibility = ["//cmd/skiff:__pkg__"],
+    deps = [
+        "//pkg/client",
+        "//pkg/controller/backends",
+        "//pkg/controller/garbagecollector",
+    ],
+)
+
+skiff_test(
+    name = "explain_test",
+    deps = [
+        ":explain",
+        "//test/fakes",
+    ],
+)

@@ -1,0 +1,322 @@
+#include "pkg/explain/causes.h"
+
+#include <algorithm>
+#include <array>
+
+#include "pkg/api/namespace.h"
+#include "pkg/api/pod.h"
+#include "pkg/base/strings.h"
+#include "pkg/explain/words.h"
+
+namespace skiff::explain {
+namespace {
+
+// Every controller here acts within this time, if it runs at all.
+constexpr Time::duration kPatience = 90s;
+constexpr std::string_view kCollector = "the garbage collector";
+constexpr std::string_view kNamespaceController = "the namespace controller";
+constexpr std::string_view kDefinitionFinalizer = "customresourcecleanup.apiextensions.k8s.io";
+constexpr std::string_view kOutOfService = "node.kubernetes.io/out-of-service";
+
+struct KnownFinalizer {
+  std::string_view name;
+  std::string_view next_step;
+};
+
+constexpr auto kKnownFinalizers = std::to_array<KnownFinalizer>({
+    {.name = "kubernetes.io/pvc-protection",
+     .next_step = "Delete the pods that still use the claim, and it goes. See \"Used By\" in:"},
+    {.name = "kubernetes.io/pv-protection",
+     .next_step = "Delete the claim that is bound to the volume, and it goes. See \"Claim\" in:"},
+    {.name = "service.kubernetes.io/load-balancer-cleanup",
+     .next_step = "Find out why the cloud controller has not deleted the load balancer. See the "
+                  "events in:"},
+    {.name = "batch.kubernetes.io/job-tracking",
+     .next_step = "Check that the Job controller runs, and that no admission webhook rejects its "
+                  "update of the pod. See:"},
+    {.name = kDefinitionFinalizer,
+     .next_step = "The API server removes it once it has deleted every object of this kind. See "
+                  "the conditions in:"},
+});
+
+Cause WaitsForController(std::string_view controller, std::string_view task,
+                         Time::duration waited) {
+  const bool overdue = waited > kPatience;
+  return {.urgency = overdue ? Urgency::kOverdue : Urgency::kPassing,
+          .state = "pending",
+          .condition = StrCat("waiting for ", controller, " to ", task),
+          .next_step = StrCat(
+              overdue ? "That is overdue: check" : "Wait a minute. If it stays, check", " that ",
+              controller, " runs (in kube-controller-manager or skiff), and read its log.")};
+}
+
+Cause HeldByUnread() {
+  return {.urgency = Urgency::kOverdue,
+          .state = "unread",
+          .condition = "waiting, perhaps for something that could not be read",
+          .next_step =
+              "Ask again once you can read what is listed at the end. If nothing turns up there, "
+              "check that kube-controller-manager or skiff runs."};
+}
+
+// Whether some API group is the finalizer's domain, or lies above or below it.
+bool HasApiOf(const client::Discovery& discovery, std::string_view domain) {
+  const std::string dotted = StrCat('.', domain);
+  return std::ranges::any_of(discovery.served, [&](const client::ServedResource& served) {
+    const std::string group = '.' + served.resource.group;
+    return group.ends_with(dotted) || dotted.ends_with(group);
+  });
+}
+
+std::string UninstalledRemark(const client::Discovery& discovery, std::string_view finalizer) {
+  if (!finalizer.contains('/')) return "";
+  const std::string_view domain = finalizer.substr(0, finalizer.find('/'));
+  const bool built_in = domain.ends_with("kubernetes.io") || domain.ends_with("k8s.io");
+  if (built_in || HasApiOf(discovery, domain)) return "";
+  return StrCat("The cluster serves no API of ", domain, ", so its operator may be uninstalled.");
+}
+
+Cause OnFailedNode(const api::Node& node, Time::duration waited) {
+  if (std::ranges::contains(node.taints, Symbol(kOutOfService), &api::Taint::key)) {
+    return WaitsForController("the pod garbage collector",
+                              StrCat("take it off the out-of-service node ", node.meta.name),
+                              waited);
+  }
+  const bool answers = node.ready == api::ConditionStatus::kFalse;
+  return {.state = answers ? "node-not-ready" : "node-unreachable",
+          .condition = StrCat("on the ", answers ? "not-ready" : "unreachable", " node ",
+                              node.meta.name, ", whose kubelet has to confirm that it stopped"),
+          .next_step =
+              "Bring the node back. Or make sure that it is powered off, so that nothing runs "
+              "twice, and then mark it out of service, which frees all its pods and volumes:",
+          .command = StrCat("kubectl taint nodes ", ShellQuote(node.meta.name), ' ', kOutOfService,
+                            "=nodeshutdown:NoExecute")};
+}
+
+std::optional<Cause> CauseOfPod(const Snapshot& snapshot, const Item& item) {
+  const auto* pod = item.As<api::Pod>();
+  // Once the kubelet has confirmed, the grace period is zero and only finalizers are left.
+  if (pod == nullptr || pod->deletion_grace_seconds.value_or(0) == 0) return std::nullopt;
+  const Time::duration waited = TerminatingFor(item, snapshot.now);
+  const auto node = snapshot.nodes.find(pod->node_name);
+  const bool read = node != snapshot.nodes.end();
+  if (pod->node_name.empty() || (read && node->second == nullptr)) {
+    return WaitsForController("the pod garbage collector",
+                              pod->node_name.empty()
+                                  ? "remove it, as it has no node"
+                                  : StrCat("remove it, as its node ", pod->node_name, " is gone"),
+                              waited);
+  }
+  if (read && node->second->ready != api::ConditionStatus::kTrue) {
+    return OnFailedNode(*node->second, waited);
+  }
+  const Time::duration left = *pod->meta.deletion_time - snapshot.now;
+  if (left > 0s) {
+    return Cause{
+        .urgency = Urgency::kPassing,
+        .state = "grace-period",
+        .condition = StrCat("in its grace period on node ", pod->node_name, " for up to ",
+                            Rough(left), " more"),
+        .next_step = "Wait: the kubelet removes the pod once its containers have stopped."};
+  }
+  return Cause{.state = "kubelet",
+               .condition = StrCat(Rough(-left), " past its grace period, and the kubelet of node ",
+                                   pod->node_name, " has not confirmed that it stopped"),
+               .next_step =
+                   "Look for a container that will not stop or a volume that will not "
+                   "unmount, in that kubelet's log and the events of:",
+               .command = Kubectl("describe", item)};
+}
+
+std::optional<Cause> RefusedDeletion(const api::Namespace& space) {
+  for (const api::NamespaceCondition& condition : space.conditions) {
+    if (condition.type == "NamespaceDeletionContentFailure" && condition.status == "True") {
+      return Cause{.urgency = Urgency::kOverdue,
+                   .state = "delete-failed",
+                   .condition = "not deleted, as the namespace controller meets an error",
+                   .remark = StrCat("It reports: ", condition.message, '.'),
+                   .next_step =
+                       "Mend what that error names, often an admission webhook. The "
+                       "controller tries again by itself."};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Time::duration TerminatingFor(const Item& item, Time now) {
+  const auto* pod = item.As<api::Pod>();
+  const std::int64_t grace = pod == nullptr ? 0 : pod->deletion_grace_seconds.value_or(0);
+  return now - *item.meta().deletion_time +
+         std::chrono::floor<Time::duration>(FromSeconds(static_cast<double>(grace)));
+}
+
+Cause UnresolvableOwnerCause(const Item& item, const std::vector<Owner>& owners, size_t index) {
+  const Owner& owner = owners[index];
+  return {.state = "owner-unresolvable",
+          .condition = StrCat("never collected, as its owner ",
+                              Label(owner.identity, item.meta().ns), " is ", owner.condition),
+          .next_step = StrCat(
+              owner.standing == gc::OwnerClass::kUnknownKind
+                  ? "Install or repair that kind's API. If it is gone for good, remove"
+                  : "Correct whatever wrote that reference, and remove",
+              " the reference; the object then ",
+              owners.size() == 1 ? "stays until you delete it:" : "follows its other owners:"),
+          .command = RemoveOwnerCommand(item, index)};
+}
+
+Cause BrokenApiCause(const BrokenApi& api) {
+  Cause cause{.state = "unavailable",
+              .condition = StrCat("unavailable (", api.problem, ")"),
+              .remark = StrCat("Until ", api.what,
+                               " can be listed, nothing proves that the namespace is empty.")};
+  const std::string object = ShellQuote(StrCat("apiservices/", api.api_service));
+  if (api.backend.name.empty()) {
+    cause.next_step =
+        "Repair what serves that API: for a custom resource, often its conversion "
+        "webhook. See:";
+    cause.command = StrCat("kubectl describe ", object);
+  } else {
+    cause.next_step = StrCat("Repair the server behind Service ", api.backend.ToString(),
+                             ". Only if it is gone for good, delete the APIService, which leaves "
+                             "behind whatever that server stored:");
+    cause.command = StrCat("kubectl delete ", object);
+  }
+  return cause;
+}
+
+std::optional<Cause> Causes::Of(const Item& item, const Item* waiter) {
+  if (!item.meta().terminating()) return OfUndeleted(item, *waiter);
+  // A pod's finalizers are seldom removed before it has stopped.
+  if (std::optional<Cause> cause = CauseOfPod(snapshot_, item)) return cause;
+  if (std::optional<Cause> cause = OfFinalizers(item)) return cause;
+  if (gc::IsOrphaning(item.meta())) {
+    return WaitsForController(kCollector, "release its dependents",
+                              TerminatingFor(item, snapshot_.now));
+  }
+  if (gc::IsWaiting(item.meta())) return OfWaiting(item);
+  if (item.As<api::Namespace>() != nullptr) return OfNamespace(item);
+  if (!family_.ContentsOf(item).empty()) return std::nullopt;
+  return Cause{.urgency = Urgency::kPassing,
+               .state = "pending",
+               .condition = "about to go: no finalizer is left",
+               .next_step = "Wait a moment. If it stays, delete it again:",
+               .command = Kubectl("delete", item)};
+}
+
+std::optional<Cause> Causes::OfUndeleted(const Item& item, const Item& waiter) {
+  const Time::duration waited = TerminatingFor(waiter, snapshot_.now);
+  if (const auto* space = waiter.As<api::Namespace>();
+      space != nullptr && item.meta().ns == space->meta.name) {
+    // Everything else outlives the pods.
+    if (item.resource->Name() != "pods" && HasPods(waiter)) return std::nullopt;
+    return RefusedDeletion(*space).value_or(
+        WaitsForController(kNamespaceController, "delete it", waited));
+  }
+  if (waiter.resource->Name() == kDefinitions && waiter.meta().name == item.resource->Name()) {
+    return Cause{.urgency = Urgency::kPassing,
+                 .state = "pending",
+                 .condition = "waiting for the API server to delete it",
+                 .next_step = "Wait a minute. If it stays, read the conditions in:",
+                 .command = Kubectl("describe", waiter)};
+  }
+  const std::vector<Owner> owners = family_.OwnersOf(item);
+  for (size_t i = 0; i < owners.size(); ++i) {
+    if (owners[i].IsUnresolvable()) return UnresolvableOwnerCause(item, owners, i);
+  }
+  const std::optional<gc::Action> action = family_.ActionOn(item);
+  if (!action) return HeldByUnread();
+  return WaitsForController(
+      kCollector, action->propagation.empty() ? "leave it to its other owners" : "delete it",
+      waited);
+}
+
+std::optional<Cause> Causes::OfWaiting(const Item& item) {
+  cycles_.Explore(item.meta().uid, [&](const Symbol& uid) {
+    std::vector<Symbol> blockers;
+    for (const Dependent& dependent : family_.DependentsOf(*family_.Find(uid))) {
+      const api::ObjectMeta& meta = dependent.item->meta();
+      if (dependent.blocking() && gc::IsWaiting(meta)) blockers.push_back(meta.uid);
+    }
+    return blockers;
+  });
+  bool blocked = !family_.ContentsOf(item).empty();
+  for (const Dependent& dependent : family_.DependentsOf(item)) {
+    if (!dependent.blocking()) continue;
+    blocked = true;
+    const Item& other = *dependent.item;
+    if (!cycles_.OnSameCycle(item.meta().uid, other.meta().uid)) continue;
+    return Cause{
+        // Behind a finalizer, since it needs no more than a running skiff.
+        .urgency = Urgency::kOverdue,
+        .state = "cycle",
+        .condition = StrCat("in an ownership cycle with ",
+                            &other == &item ? "itself" : Label(other.identity(), item.meta().ns),
+                            ", where each waits for the next to go first"),
+        .next_step =
+            "skiff's collector ends such a cycle, but kube-controller-manager's does "
+            "not. Make one reference non-blocking, which skips no clean-up:",
+        .command = UnblockOwnerCommand(other, dependent.reference)};
+  }
+  if (blocked) return std::nullopt;
+  if (!snapshot_.gaps.empty()) return HeldByUnread();
+  return WaitsForController(kCollector, "release it, as no dependent blocks it",
+                            TerminatingFor(item, snapshot_.now));
+}
+
+std::optional<Cause> Causes::OfNamespace(const Item& item) const {
+  for (const Symbol& finalizer : item.As<api::Namespace>()->spec_finalizers) {
+    if (finalizer == "kubernetes") continue;
+    return Cause{.urgency = Urgency::kFinalizer,
+                 .state = "finalizer",
+                 .condition = StrCat("held by ", finalizer, " in its spec.finalizers"),
+                 .remark = UninstalledRemark(snapshot_.discovery, finalizer),
+                 .next_step =
+                     "Start or repair the controller behind that finalizer. Removing it "
+                     "through the namespace's /finalize leaves its clean-up undone."};
+  }
+  if (!family_.ContentsOf(item).empty() || !snapshot_.broken_apis.empty()) return std::nullopt;
+  if (!snapshot_.gaps.empty()) return HeldByUnread();
+  return WaitsForController(kNamespaceController, "release it, as it is empty",
+                            TerminatingFor(item, snapshot_.now));
+}
+
+std::optional<Cause> Causes::OfFinalizers(const Item& item) const {
+  const SharedList<Symbol>& finalizers = item.meta().finalizers;
+  for (size_t i = 0; i < finalizers.size(); ++i) {
+    const std::string_view name = finalizers[i];
+    if (name == gc::kForegroundFinalizer || name == gc::kOrphanFinalizer) continue;
+    if (name == kDefinitionFinalizer && !family_.ContentsOf(item).empty()) continue;
+    Cause cause{.urgency = Urgency::kFinalizer,
+                .state = "finalizer",
+                .condition = StrCat("held by the finalizer ", name)};
+    const auto known = std::ranges::find(kKnownFinalizers, name, &KnownFinalizer::name);
+    if (known != kKnownFinalizers.end()) {
+      cause.next_step = known->next_step;
+      cause.command = Kubectl("describe", item);
+    } else {
+      cause.remark = UninstalledRemark(snapshot_.discovery, name);
+      cause.next_step = StrCat(
+          TerminatingFor(item, snapshot_.now) > kPatience ? "Start"
+                                                          : "Give it a minute, then start",
+          " or repair the controller behind that finalizer. Only if that is gone for good, remove "
+          "the finalizer, which leaves its clean-up (outside the cluster too) undone:");
+      cause.command = RemoveFinalizerCommand(item, i);
+    }
+    return cause;
+  }
+  return std::nullopt;
+}
+
+bool Causes::HasPods(const Item& space) {
+  const auto [known, added] = has_pods_.try_emplace(&space);
+  if (added) {
+    known->second = std::ranges::any_of(family_.ContentsOf(space), [](const Item* content) {
+      return content->resource->Name() == "pods";
+    });
+  }
+  return known->second;
+}
+
+}  // namespace skiff::explain

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace skiff::explain {
+
+// Whether this command line is for RunCommand. Under the plugin's name, none starts the daemon.
+bool IsCommand(std::string_view program, std::span<const std::string> arguments);
+
+// `skiff explain`. Returns the exit code.
+int RunCommand(std::span<const std::string> arguments, const std::string& user_agent);
+
+}  // namespace skiff::explain

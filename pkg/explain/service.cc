@@ -1,0 +1,363 @@
+#include "pkg/explain/service.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <unordered_set>
+
+#include "pkg/api/endpoint_slice.h"
+#include "pkg/base/json_writer.h"
+#include "pkg/base/strings.h"
+#include "pkg/controller/backends/membership.h"
+#include "pkg/explain/words.h"
+
+namespace skiff::explain {
+namespace {
+
+namespace backends = controller::backends;
+using backends::Standing;
+using Pair = api::StringMap::Entry;
+
+struct Wording {
+  Standing standing;
+  std::string_view state;
+  std::string_view condition;  // Follows "is" or "are".
+  std::string_view next_step;
+};
+
+// In the order in which they are worth a look.
+constexpr auto kWordings = std::to_array<Wording>({
+    {.standing = Standing::kNotReady,
+     .state = "not-ready",
+     .condition = "not ready",
+     .next_step = "Look for a failing readiness probe, a crashing container or a failed node in:"},
+    {.standing = Standing::kNoIp,
+     .state = "no-ip",
+     .condition = "without an IP address of the Service's family",
+     .next_step = "See whether the pod is scheduled and its network is set up in:"},
+    {.standing = Standing::kNodeMissing,
+     .state = "node-missing",
+     .condition = "on a node that does not exist",
+     .next_step = "Register the node again, or wait until the pod garbage collector removes the "
+                  "pod. See:"},
+    {.standing = Standing::kTerminating,
+     .state = "terminating",
+     .condition = "terminating",
+     .next_step = "Find out why nothing has replaced it. See \"Controlled By\" in:"},
+    {.standing = Standing::kFinished,
+     .state = "finished",
+     .condition = "finished",
+     .next_step = "Find out why it ended, and why nothing has replaced it, in:"},
+    {.standing = Standing::kReady, .state = "ready", .condition = "ready"},
+});
+
+const Wording& WordingOf(Standing standing) {
+  return *std::ranges::find(kWordings, standing, &Wording::standing);
+}
+
+std::string Spelled(const Pair& pair) { return StrCat(pair.key, '=', pair.value); }
+
+std::string Spelled(const api::StringMap& selector) {
+  std::vector<std::string> pairs;
+  for (const Pair& pair : selector) pairs.push_back(Spelled(pair));
+  return Join(pairs, ",");
+}
+
+// A pod that has all pairs of the selector but one.
+struct Miss {
+  enum class Likeness : std::uint8_t { kTypo, kOtherValue, kAbsent };
+
+  const Item* item = nullptr;
+  Pair wanted;
+  Pair found;  // Empty with kAbsent.
+  Likeness likeness = Likeness::kAbsent;
+
+  std::string Describe() const {
+    return likeness == Likeness::kAbsent
+               ? StrCat("lacks ", Spelled(wanted))
+               : StrCat("has ", Spelled(found), " in place of ", Spelled(wanted));
+  }
+};
+
+bool IsNear(const Symbol& typed, const Symbol& meant) {
+  return !NearestMatch(typed, {meant.str()}).empty();
+}
+
+std::optional<Miss> MissOf(const api::StringMap& selector, const Item& item) {
+  const api::StringMap& labels = item.As<api::Pod>()->labels;
+  std::optional<Miss> miss;
+  for (const Pair& pair : selector) {
+    if (labels.Find(pair.key) == pair.value) continue;
+    if (miss) return std::nullopt;
+    miss = {.item = &item, .wanted = pair};
+  }
+  if (!miss) return std::nullopt;
+  const Pair& wanted = miss->wanted;
+  for (const Pair& label : labels) {
+    if (label.key == wanted.key) {
+      miss->found = label;
+      miss->likeness =
+          IsNear(wanted.value, label.value) ? Miss::Likeness::kTypo : Miss::Likeness::kOtherValue;
+      break;
+    }
+    if (label.value == wanted.value && !selector.Has(label.key) && IsNear(wanted.key, label.key)) {
+      miss->found = label;
+      miss->likeness = Miss::Likeness::kTypo;
+    }
+  }
+  return miss;
+}
+
+class ServiceExplainer {
+ public:
+  ServiceExplainer(const Snapshot& snapshot, const api::Service& service, std::vector<Row>& tree)
+      : snapshot_(snapshot),
+        service_(service),
+        name_(snapshot.subject().identity().ToString()),
+        tree_(tree) {
+    for (const Item& item : snapshot.items) {
+      if (const auto* slice = item.As<api::EndpointSlice>()) {
+        const Symbol owner = slice->labels.Get(api::EndpointSlice::kServiceNameLabel);
+        if (owner == service.meta.name) slices_.push_back(slice);
+      } else if (item.As<api::Pod>() != nullptr) {
+        pods_.push_back(&item);
+      }
+    }
+  }
+
+  Advice Explain() {
+    if (!backends::SelectsPods(service_)) return WithoutSelector();
+    if (IsUnread("pods")) {
+      return {.verdict = StrCat("Whether ", name_,
+                                " has endpoints is unknown, as its pods could "
+                                "not be listed."),
+              .next_step = "Ask again once you can list pods in this namespace."};
+    }
+    for (const Item* item : pods_) {
+      if (backends::Selects(service_, *item->As<api::Pod>())) AddSelected(*item);
+    }
+    if (selected_.empty()) return WithoutPods();
+    for (size_t i = 0; i < service_.ports.size(); ++i) {
+      if (std::ranges::none_of(selected_, [&](const Selected& one) {
+            return backends::ResolvePort(service_.ports[i], one.pod()).has_value();
+          })) {
+        return WithoutPort(i);
+      }
+    }
+    return std::ranges::any_of(selected_, &Selected::serves) ? WithEndpoints() : WithoutReadyPods();
+  }
+
+ private:
+  struct Selected {
+    const Item* item = nullptr;
+    Standing standing = Standing::kNoIp;
+    bool serves = false;  // Ready, with at least one port.
+
+    const api::Pod& pod() const { return *item->As<api::Pod>(); }
+  };
+
+  bool IsUnread(std::string_view resource) const {
+    return std::ranges::contains(snapshot_.gaps, resource, &Gap::what);
+  }
+
+  Standing StandingOf(const api::Pod& pod) const {
+    const auto node = snapshot_.nodes.find(pod.node_name);
+    const bool node_exists =
+        node == snapshot_.nodes.end() ? !pod.node_name.empty() : node->second != nullptr;
+    for (const Symbol& family : service_.ip_families) {
+      const Standing standing = backends::StandingOf(service_, pod, family, node_exists);
+      if (standing != Standing::kNoIp) return standing;
+    }
+    return Standing::kNoIp;
+  }
+
+  void AddSelected(const Item& item) {
+    const api::Pod& pod = *item.As<api::Pod>();
+    const Standing standing = StandingOf(pod);
+    const Wording& wording = WordingOf(standing);
+    Row row{.relation = Relation::kSelected,
+            .object = item.identity(),
+            .state = wording.state,
+            .detail = std::string(wording.condition)};
+    if (standing == Standing::kNodeMissing) row.detail += StrCat(" (", pod.node_name, ')');
+    if (standing == Standing::kFinished) row.detail += StrCat(" (", pod.phase, ')');
+    if (standing == Standing::kNoIp && pod.ips.empty()) row.detail = "no IP address yet";
+    if (standing == Standing::kReady) {
+      if (pod.ready != api::ConditionStatus::kTrue || pod.meta.terminating()) {
+        row.detail = "counted as ready (publishNotReadyAddresses)";
+      }
+      row.detail += StrCat(" at ", Join(pod.ips, " and "));
+    }
+    size_t unresolved = 0;
+    for (const api::ServicePort& port : service_.ports) {
+      if (backends::ResolvePort(port, pod)) continue;
+      ++unresolved;
+      row.detail += StrCat("; no ", port.protocol, " port named ", port.target.name);
+      if (standing == Standing::kReady) row.state = "no-such-port";
+    }
+    row.cause = row.state != "ready";
+    tree_.push_back(std::move(row));
+    const bool has_port = service_.ports.empty() || unresolved < service_.ports.size();
+    selected_.push_back(
+        {.item = &item, .standing = standing, .serves = standing == Standing::kReady && has_port});
+  }
+
+  std::string PatchCommand(std::string_view type, const Json& patch) const {
+    return StrCat(Kubectl("patch", snapshot_.subject()), " --type=", type, " -p ",
+                  ShellQuote(patch.text()));
+  }
+
+  Advice WithoutSelector() const {
+    if (service_.type == "ExternalName") {
+      return {.verdict = StrCat(name_, " is an ExternalName: a DNS alias, with no endpoints."),
+              .next_step = "Check that the name it stands for resolves. See:",
+              .command = Kubectl("describe", snapshot_.subject())};
+    }
+    if (slices_.empty() && !IsUnread(api::EndpointSlice::kResource.Name())) {
+      return {.verdict = StrCat(name_,
+                                " has no endpoints: it has no selector, and nobody has "
+                                "written an EndpointSlice for it."),
+              .next_step = "Give it a selector, or create an EndpointSlice with its addresses."};
+    }
+    return {.verdict = StrCat(name_,
+                              " has no selector, so its endpoints come from whoever writes "
+                              "its EndpointSlices, and not from pods."),
+            .next_step = "Check the addresses in them:",
+            .command =
+                StrCat("kubectl get endpointslices -n ", ShellQuote(service_.meta.ns), " -l ",
+                       api::EndpointSlice::kServiceNameLabel, '=', ShellQuote(service_.meta.name))};
+  }
+
+  Advice WithoutPods() {
+    std::vector<Miss> misses;
+    for (const Item* item : pods_) {
+      if (std::optional<Miss> miss = MissOf(service_.selector, *item)) misses.push_back(*miss);
+    }
+    std::ranges::stable_sort(misses, {}, &Miss::likeness);
+    for (const Miss& miss : misses) {
+      const bool typo = miss.likeness == Miss::Likeness::kTypo;
+      tree_.push_back({.relation = Relation::kNearMiss,
+                       .object = miss.item->identity(),
+                       .state = typo ? "likely-typo" : "other-label",
+                       .detail = miss.Describe(),
+                       .cause = typo});
+    }
+    Advice advice{
+        .verdict = StrCat(name_, " has no endpoints because its selector ",
+                          Spelled(service_.selector), " matches no pod."),
+        .next_step = "Start the workload, or compare the selector with the pods' labels:",
+        .command = StrCat("kubectl get pods -n ", ShellQuote(service_.meta.ns), " --show-labels")};
+    if (pods_.empty()) advice.verdict += " The namespace has no pods at all.";
+    if (misses.empty()) return advice;
+    const Miss& best = misses.front();
+    // Any pod at all misses a selector of one pair by one label.
+    if (best.likeness == Miss::Likeness::kTypo || service_.selector.size() > 1) {
+      advice.verdict += StrCat(" Pod ", best.item->meta().name, ' ', best.Describe(), '.');
+    }
+    if (best.likeness == Miss::Likeness::kTypo) {
+      Json selector = Json::Object({{best.found.key, best.found.value}});
+      if (best.found.key != best.wanted.key) selector.Set(best.wanted.key, nullptr);
+      advice.next_step = "If that pod is meant to get the traffic, correct the selector:";
+      advice.command =
+          PatchCommand("merge", Json::Object({{"spec", Json::Object({{"selector", selector}})}}));
+    }
+    return advice;
+  }
+
+  Advice WithoutPort(size_t index) const {
+    const api::ServicePort& port = service_.ports[index];
+    std::set<std::string> declared;
+    std::set<std::string> usable;
+    for (const Selected& one : selected_) {
+      for (const api::ContainerPort& has : one.pod().ports) {
+        declared.insert(StrCat(has.name, " (", has.port, '/', has.protocol, ')'));
+        if (has.protocol == port.protocol) usable.insert(has.name.str());
+      }
+    }
+    Advice advice{
+        .verdict = StrCat(name_, " sends no traffic",
+                          service_.ports.size() > 1 ? StrCat(" on its port ", port.name) : "",
+                          " because no selected pod has a ", port.protocol, " port named ",
+                          port.target.name, ", its targetPort. They declare ",
+                          declared.empty() ? "no named port" : Join(declared, ", "), '.'),
+        .next_step =
+            "Set targetPort to the port's number, or give the container's port that name."};
+    const std::string meant = usable.size() == 1 && service_.ports.size() == 1
+                                  ? *usable.begin()
+                                  : NearestMatch(port.target.name, {usable.begin(), usable.end()});
+    if (meant.empty()) return advice;
+    const std::string path = StrCat("/spec/ports/", index, "/targetPort");
+    advice.next_step = StrCat("If ", meant, " is the port that was meant, correct the targetPort:");
+    advice.command = PatchCommand(
+        "json",
+        Json::Array({Json::Object({{"op", "test"}, {"path", path}, {"value", port.target.name}}),
+                     Json::Object({{"op", "replace"}, {"path", path}, {"value", meant}})}));
+    return advice;
+  }
+
+  Advice WithoutReadyPods() const {
+    Advice advice;
+    std::vector<std::string> tally;
+    for (const Wording& wording : kWordings) {
+      const auto first = std::ranges::find(selected_, wording.standing, &Selected::standing);
+      if (first == selected_.end()) continue;
+      const auto count = std::ranges::count(selected_, wording.standing, &Selected::standing);
+      tally.push_back(
+          StrCat(count, count == 1 ? " is " : " are ", wording.condition,
+                 wording.standing == Standing::kReady ? " without the named port" : ""));
+      if (advice.next_step.empty()) {
+        advice.next_step = wording.next_step;
+        advice.command = Kubectl("describe", *first->item);
+      }
+    }
+    advice.verdict = StrCat(name_, " has no ready endpoint: of ",
+                            Count(selected_.size(), "selected pod"), ", ", Join(tally, ", "), '.');
+    return advice;
+  }
+
+  Advice WithEndpoints() const {
+    std::unordered_set<Symbol> published;
+    for (const api::EndpointSlice* slice : slices_) {
+      for (const api::SliceEntry& entry : slice->entries) {
+        if (entry.ready.value_or(true)) published.insert(entry.target.uid);
+      }
+    }
+    size_t ready = 0;
+    size_t unpublished = 0;
+    for (const Selected& one : selected_) {
+      if (!one.serves) continue;
+      ++ready;
+      if (!published.contains(one.pod().meta.uid)) ++unpublished;
+    }
+    if (unpublished > 0 && !IsUnread(api::EndpointSlice::kResource.Name())) {
+      return {.verdict = StrCat(name_, " should have ", Count(ready, "ready endpoint"),
+                                ", but its EndpointSlices lack ", unpublished, '.'),
+              .next_step =
+                  "Wait a moment. If that stays, check that the EndpointSlice controller "
+                  "runs (in kube-controller-manager or skiff), and read the events in:",
+              .command = Kubectl("describe", snapshot_.subject())};
+    }
+    return {.verdict = StrCat(name_, " has ", Count(ready, "ready endpoint"), ", of ",
+                              Count(selected_.size(), "selected pod"), '.'),
+            .next_step =
+                "If traffic still fails, check that the pods listen on the target port, "
+                "and then network policies and kube-proxy."};
+  }
+
+  const Snapshot& snapshot_;
+  const api::Service& service_;
+  const std::string name_;
+  std::vector<Row>& tree_;
+  std::vector<const Item*> pods_;
+  std::vector<const api::EndpointSlice*> slices_;
+  std::vector<Selected> selected_;
+};
+
+}  // namespace
+
+Advice ExplainService(const Snapshot& snapshot, const api::Service& service,
+                      std::vector<Row>& tree) {
+  return ServiceExplainer(snapshot, service, tree).Explain();
+}
+
+}  // namespace skiff::explain

@@ -1,0 +1,142 @@
+#include "pkg/explain/words.h"
+
+#include <algorithm>
+#include <bit>
+#include <cctype>
+
+#include "pkg/base/json_writer.h"
+#include "pkg/base/strings.h"
+
+namespace skiff::explain {
+namespace {
+
+struct Letter {
+  char32_t code = 0;
+  size_t bytes = 1;
+  bool valid = true;
+};
+
+Letter FirstLetter(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  const auto bytes = static_cast<size_t>(std::countl_one(lead));
+  if (bytes == 0) return {.code = lead};
+  const Letter broken{.code = lead, .valid = false};
+  if (bytes == 1 || bytes > std::min<size_t>(4, text.size())) return broken;
+  char32_t code = lead & (0x7FU >> bytes);
+  for (const char next : text.substr(1, bytes - 1)) {
+    const auto byte = static_cast<unsigned char>(next);
+    if (std::countl_one(byte) != 1) return broken;
+    code = (code << 6U) | (byte & 0x3FU);
+  }
+  const bool overlong = code < (bytes == 2 ? 0x80U : bytes == 3 ? 0x800U : 0x10000U);
+  if (overlong || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return broken;
+  return {.code = code, .bytes = bytes};
+}
+
+bool IsControl(char32_t code) {
+  return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x200B && code <= 0x200F) ||
+         (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+}
+
+std::string Hex(std::string_view prefix, char32_t code, unsigned digits) {
+  constexpr std::string_view kDigits = "0123456789ABCDEF";
+  std::string out(prefix);
+  while (digits-- > 0) out += kDigits[(code >> (4 * digits)) & 15U];
+  return out;
+}
+
+std::string Escaped(std::string_view text, std::string (*escape)(Letter)) {
+  std::string out;
+  while (!text.empty()) {
+    const Letter letter = FirstLetter(text);
+    if (letter.valid && !IsControl(letter.code)) {
+      out += text.substr(0, letter.bytes);
+    } else {
+      out += escape(letter);
+    }
+    text.remove_prefix(letter.bytes);
+  }
+  return out;
+}
+
+std::string GuardedPatch(const Item& item, const std::string& guard, const Symbol& expected,
+                         const Json& change) {
+  const Json test = Json::Object({{"op", "test"}, {"path", guard}, {"value", expected}});
+  return StrCat(Kubectl("patch", item), " --type=json -p ",
+                ShellQuote(PrintableJson(Json::Array({test, change}).text())));
+}
+
+}  // namespace
+
+std::string Printable(std::string_view text) {
+  return Escaped(text, [](Letter letter) {
+    return letter.code < 0x100 ? Hex("\\x", letter.code, 2) : Hex("\\u", letter.code, 4);
+  });
+}
+
+std::string PrintableJson(std::string_view json) {
+  return Escaped(json,
+                 [](Letter letter) { return Hex("\\u", letter.valid ? letter.code : 0xFFFD, 4); });
+}
+
+std::string ShellQuote(std::string_view word) {
+  const auto plain = [](unsigned char byte) {
+    return std::isalnum(byte) != 0 ||
+           std::string_view("-_./:,@+").contains(static_cast<char>(byte));
+  };
+  if (!word.empty() && std::ranges::all_of(word, plain)) return std::string(word);
+  const bool printable = Printable(word) == word;
+  std::string out = printable ? "'" : "$'";
+  for (const char letter : word) {
+    const auto byte = static_cast<unsigned char>(letter);
+    if (!printable && !plain(byte)) {
+      out += Hex("\\x", byte, 2);
+    } else if (letter == '\'') {
+      out += "'\\''";
+    } else {
+      out += letter;
+    }
+  }
+  return out + '\'';
+}
+
+std::string Rough(Time::duration span) {
+  if (span >= 48h) return StrCat(span / 24h, 'd');
+  if (span >= 2h) return StrCat(span / 1h, 'h');
+  if (span >= 2min) return StrCat(span / 1min, 'm');
+  return StrCat(std::max(span, Time::duration::zero()) / 1s, 's');
+}
+
+std::string Count(size_t count, std::string_view noun) {
+  return StrCat(count, ' ', noun, count == 1 ? "" : "s");
+}
+
+std::string Label(const gc::Identity& object, const Symbol& home) {
+  return object.ns == home ? StrCat(object.kind, ' ', object.name) : object.ToString();
+}
+
+std::string Kubectl(std::string_view verb, const Item& item) {
+  const api::ObjectMeta& meta = item.meta();
+  return StrCat("kubectl ", verb, ' ', ShellQuote(StrCat(item.resource->Name(), '/', meta.name)),
+                meta.ns.empty() ? "" : " -n " + ShellQuote(meta.ns));
+}
+
+std::string RemoveFinalizerCommand(const Item& item, size_t index) {
+  const std::string path = StrCat("/metadata/finalizers/", index);
+  return GuardedPatch(item, path, item.meta().finalizers[index],
+                      Json::Object({{"op", "remove"}, {"path", path}}));
+}
+
+std::string RemoveOwnerCommand(const Item& item, size_t index) {
+  const std::string path = StrCat("/metadata/ownerReferences/", index);
+  return GuardedPatch(item, path + "/uid", item.meta().owners[index].uid,
+                      Json::Object({{"op", "remove"}, {"path", path}}));
+}
+
+std::string UnblockOwnerCommand(const Item& item, size_t index) {
+  const std::string path = StrCat("/metadata/ownerReferences/", index);
+  return GuardedPatch(item, path + "/uid", item.meta().owners[index].uid,
+                      Json::Object({{"op", "remove"}, {"path", path + "/blockOwnerDeletion"}}));
+}
+
+}  // namespace skiff::explain

@@ -1,0 +1,34 @@
+#pragma once
+
+// The pieces that sentences and suggested commands are made of.
+
+#include <string>
+#include <string_view>
+
+#include "pkg/explain/snapshot.h"
+
+namespace skiff::explain {
+
+// Escapes whatever a terminal would obey or hide: controls, changes of direction, broken UTF-8.
+std::string Printable(std::string_view text);
+// The same for JSON text, whose meaning it keeps.
+std::string PrintableJson(std::string_view json);
+// One word for a shell, which Printable leaves as it is.
+std::string ShellQuote(std::string_view word);
+
+// "45s", "12m", "3h", "20d"
+std::string Rough(Time::duration span);
+// "1 pod", "2 pods"
+std::string Count(size_t count, std::string_view noun);
+// "Secret key", with the namespace only if that is not `home`.
+std::string Label(const gc::Identity& object, const Symbol& home);
+
+// "kubectl VERB TYPE/NAME -n NAMESPACE"
+std::string Kubectl(std::string_view verb, const Item& item);
+
+// These commands fail, and change nothing, if the list has shifted meanwhile.
+std::string RemoveFinalizerCommand(const Item& item, size_t index);
+std::string RemoveOwnerCommand(const Item& item, size_t index);
+std::string UnblockOwnerCommand(const Item& item, size_t index);
+
+}  // namespace skiff::explain
