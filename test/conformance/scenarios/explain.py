@@ -1,0 +1,292 @@
+"""`skiff explain` on the messes that operators meet. The first two lines must give the cause and a safe step."""
+
+import contextlib
+import json
+import os
+import pty
+import subprocess
+from pathlib import Path
+
+from scenarios import _endpoints as endpoints
+from scenarios._garbage_collector import (
+    GC,
+    RBAC,
+    absent,
+    blocking,
+    delete,
+    edit,
+    gone,
+    make,
+    ref,
+    terminating,
+    unavailable_api,
+)
+from scenarios._nodes import make_node, make_pod, name_of
+from scenarios._runtime import WRITE, account_token, folder
+
+from harness.cluster import program
+from harness.process import free_port
+from harness.scenario import beyond
+
+
+def run(t, *command, kubeconfig=None):
+    """Runs a command as in an operator's shell, with skiff installed as a kubectl plugin."""
+    plugin = folder(t) / "kubectl-skiff"
+    if not plugin.exists():
+        plugin.symlink_to(t.binary)
+    environment = os.environ | {
+        "PATH": os.pathsep.join([str(folder(t)), str(Path(program("kubectl")).parent), os.environ["PATH"]]),
+        "KUBECONFIG": str(kubeconfig or t.cluster.kubeconfig()),
+        "HOME": str(folder(t)),
+    }
+    return subprocess.run(command, capture_output=True, text=True, timeout=60, env=environment, cwd=folder(t))
+
+
+def explain(t, *arguments, kubeconfig=None):
+    done = run(t, t.binary, "explain", "-n", t.ns, *arguments, kubeconfig=kubeconfig)
+    assert (done.returncode, done.stderr) == (0, ""), done
+    return done.stdout
+
+
+def expect(text, verdict, next_step):
+    first, second = text.splitlines()[:2]
+    assert all(words in first for words in verdict), text
+    assert second.startswith("Next: ") and all(words in second for words in next_step), text
+
+
+def follow(t, text):
+    """Pastes the suggested command into a shell."""
+    done = run(t, "bash", "-c", text.splitlines()[2])
+    assert done.returncode == 0, done
+
+
+def refusal(t, *arguments, kubeconfig=None):
+    done = run(t, t.binary, "explain", *arguments, kubeconfig=kubeconfig)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1), done
+    return done.stderr
+
+
+@beyond
+def finalizer_of_an_uninstalled_operator_three_levels_down(t):
+    top = make(t, "ConfigMap", "shop")
+    middle = make(t, "Secret", "database", blocking(top))
+    lower = make(t, "ConfigMap", "backups", blocking(middle))
+    held = make(t, "Secret", "bucket", blocking(lower), finalizers=["backup.example.com/cleanup"])
+    t.start(GC)
+    delete(t, top, "Foreground")
+    terminating(t, held)
+    text = explain(t, "cm/shop", kubeconfig=t.cluster.kubeconfig(t.proxy.url))
+    expect(
+        text,
+        ["Secret bucket, 3 levels down", "finalizer backup.example.com/cleanup", "uninstalled"],
+        ["repair the controller", "clean-up", "undone"],
+    )
+    assert not t.proxy.seen(WRITE)
+    strays = [r.line for r in t.proxy.seen(r"^GET /apis?/") if f"/namespaces/{t.ns}/" not in r.line]
+    assert not strays, strays
+    follow(t, text)
+    gone(t, top)
+
+
+@beyond
+def dead_api_service_holds_a_namespace(t):
+    api_service = unavailable_api(t)
+    doomed = t.new_namespace()
+    path = f"/api/v1/namespaces/{doomed}"
+    t.start("namespace-controller", "--namespace-deletion-delay=0s")
+    t.api.delete(path)
+    t.eventually("the controller has tried", lambda: t.api.get(path)["status"].get("conditions"))
+    t.eventually("the APIService is judged", lambda: t.current(api_service)["status"].get("conditions"))
+    text = explain(t, "ns", doomed)
+    expect(
+        text,
+        [f"APIService {name_of(api_service)} is unavailable", "ServiceNotFound"],
+        [f"Service {t.ns}/missing", "leaves behind"],
+    )
+    follow(t, text)
+    t.eventually("the namespace is gone", lambda: not t.api.find(path), 90)
+
+
+@beyond
+def pod_terminating_on_an_unreachable_node(t):
+    node = make_node(t, "lost", ready="Unknown")
+    owner = make(t, "ConfigMap", "database")
+    pod = make_pod(t, "database-0", node, meta={"ownerReferences": [blocking(owner)]})
+    delete(t, owner, "Foreground")
+    delete(t, pod)
+    for asked in ("pod/database-0", "configmap/database"):
+        text = explain(t, asked)
+        expect(text, [f"unreachable node {name_of(node)}"], ["Bring the node back", "powered off"])
+    follow(t, text)
+    expect(explain(t, "pod/database-0"), ["pod garbage collector", "out-of-service"], ["check that"])
+
+
+@beyond
+def ownership_cycle(t):
+    hen = make(t, "ConfigMap", "hen")
+    egg = make(t, "Secret", "egg", blocking(hen))
+    edit(t, hen, ownerReferences=[blocking(egg)])
+    expect(explain(t, "cm/hen"), ["ownership cycle with Secret egg", "none is ever collected"], ["delete one"])
+    delete(t, hen, "Foreground")
+    delete(t, egg, "Foreground")
+    text = explain(t, "cm/hen")
+    expect(text, ["terminating", "ownership cycle with Secret egg"], ["non-blocking"])
+    follow(t, text)
+    expect(explain(t, "secret/egg"), ["ConfigMap hen is waiting for the garbage collector"], ["check that"])
+
+
+@beyond
+def owner_in_another_namespace(t):
+    other = t.new_namespace()
+    make(t, "Secret", "key", ref(make(t, "ConfigMap", "settings", namespace=other)))
+    text = explain(t, "secret/key")
+    expect(text, ["will delete", f"ConfigMap settings is in another namespace ({other})"], ["same namespace"])
+    follow(t, text)
+    expect(explain(t, "secret/key"), ["has no owner"], ["Nothing is stuck"])
+
+
+@beyond
+def each_owner_has_its_state(t):
+    live, namesake = make(t, "ConfigMap", "live"), make(t, "ConfigMap", "namesake")
+    role = make(t, f"{RBAC}/ClusterRole", t.ns, namespace=None)
+    unknown = absent(apiVersion="gone.example.test/v1", kind="Widget")
+    make(t, "Secret", "key", ref(live), ref(role), absent(), absent(name=name_of(namesake)), unknown)
+    expect(explain(t, "secret/key"), ["never collected", "Widget absent", "unknown kind"], ["Install or repair"])
+    tree = json.loads(explain(t, "secret/key", "-o", "json"))["tree"]
+    assert [row["state"] for row in tree[1:]] == ["live", "live", "gone", "replaced", "unknown-kind"], tree
+
+
+@beyond
+def selector_with_a_typo(t):
+    endpoints.node(t)
+    endpoints.pod(t, "web-1", "10.1.0.1", labels={"app": "frontend", "tier": "web"})
+    endpoints.pod(t, "unrelated", "10.1.0.2", labels={"app": "cache"})
+    endpoints.service(t, selector={"app": "fronted", "tier": "web"})
+    text = explain(t, "svc/web")
+    expect(text, ["matches no pod", "web-1 has app=frontend in place of app=fronted"], ["correct the selector"])
+    assert "unrelated" not in text
+    follow(t, text)
+    expect(explain(t, "svc/web"), ["should have 1 ready endpoint"], ["EndpointSlice controller"])
+    t.start(endpoints.SLICES)
+    t.eventually("the pod is published", lambda: endpoints.entries(t))
+    expect(explain(t, "svc/web"), ["has 1 ready endpoint"], ["listen on the target port"])
+
+
+@beyond
+def misnamed_target_port(t):
+    endpoints.node(t)
+    ports = [{"name": "http", "containerPort": 8080}]
+    endpoints.pod(t, "starting", "10.1.0.1", ports=ports, ready=False)
+    endpoints.pod(t, "stranded", "10.1.0.2", ports=ports, on="vanished")
+    endpoints.pod(t, "waiting", ports=ports, phase="Pending")
+    endpoints.service(t, ports=[{"port": 80, "targetPort": "web"}])
+    text = explain(t, "service", "web")
+    expect(text, ["sends no traffic", "port named web", "http (8080/TCP)"], ["If http is the port"])
+    follow(t, text)
+    expect(
+        explain(t, "service", "web"),
+        ["no ready endpoint", "1 is not ready", "1 is without an IP", "1 is on a node that does not exist"],
+        ["readiness probe"],
+    )
+
+
+@beyond
+def narrow_role_gives_a_partial_answer(t):
+    rules = [{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "list"]}]
+    t.create(RBAC, "ClusterRole", t.ns, namespace=None, rules=rules)
+    narrow = t.cluster.kubeconfig(token=account_token(t, t.ns))
+    top = make(t, "ConfigMap", "top")
+    make(t, "Secret", "unseen", blocking(top))
+    delete(t, top, "Foreground")
+    t.eventually("the role holds", lambda: run(t, "kubectl", "get", "cm", kubeconfig=narrow).returncode == 0)
+    text = explain(t, "cm/top", kubeconfig=narrow)
+    expect(text, ["could not be read", "partial"], ["Ask again"])
+    assert "Could not read (forbidden)" in text and "secrets" in text and "unseen" not in text, text
+    assert "forbidden" in refusal(t, "secret/unseen", "-n", t.ns, kubeconfig=narrow)
+
+
+@beyond
+def hanging_and_overloaded_lists_are_gaps(t):
+    make(t, "ConfigMap", "top")
+    t.proxy.hold(r"^GET .*/secrets\?")
+    t.proxy.fail(r"^GET .*/pods\?", 429, retry_after=3600)
+    through = t.cluster.kubeconfig(t.proxy.url)
+    answer = json.loads(explain(t, "cm/top", "-ojson", kubeconfig=through))
+    assert answer["partial"] and {"pods", "secrets"} <= {gap["what"] for gap in answer["gaps"]}, answer
+
+
+@beyond
+def mistakes_get_a_short_error_with_the_nearest_match(t):
+    name = f"settings-{t.ns}"
+    make(t, "ConfigMap", name)
+    assert "did you mean configmap?" in refusal(t, f"confgmap/{name}", "-n", t.ns)
+    assert f"did you mean {name}?" in refusal(t, f"cm/{name[1:]}", "-n", t.ns)
+    assert f"did you mean -n {t.ns}?" in refusal(t, f"cm/{name}")
+    assert f"did you mean {t.ns}?" in refusal(t, f"cm/{name}", "-n", t.ns + "x")
+    assert "did you mean --namespace?" in refusal(t, f"cm/{name}", "--namspace", t.ns)
+    nowhere = t.cluster.kubeconfig(f"http://127.0.0.1:{free_port()}")
+    assert "cannot reach the cluster" in refusal(t, f"cm/{name}", kubeconfig=nowhere)
+
+
+@beyond
+def hostile_text_stays_text(t):
+    name = "a\x1b[2J\n\u202e\"'\\$(touch planted)"
+    owner = absent(kind='K"];\x9b', name="b\r\x07&amp;")
+    role = make(t, f"{RBAC}/Role", "plain", owner)
+    roles = f"/apis/{RBAC}/namespaces/{t.ns}/roles"
+    metadata = {"name": name, "finalizers": ["example.test/hold"], "ownerReferences": [ref(role)]}
+    t.api.post(roles, {"metadata": metadata})
+    t.api.delete(f"{roles}?fieldSelector=metadata.name!%3Dplain")
+    text, as_json, dot = (explain(t, "role", name, "-o", form) for form in ("text", "json", "dot"))
+    assert all(line.isprintable() for line in (text + as_json + dot).split("\n")), (text, as_json, dot)
+    expect(text, ["a\\x1B[2J\\x0A\\u202E", "example.test/hold"], ["undone"])
+    assert [row["name"] for row in json.loads(as_json)["tree"]] == [name, "plain", owner["name"]]
+    assert 'K\\"];\\\\x9B' in dot, dot
+    follow(t, text)
+    assert [name_of(left) for left in t.api.items(roles)] == ["plain"]
+    assert not (folder(t) / "planted").exists()
+
+
+@beyond
+def terminal_gets_colour_and_progress(t):
+    make(t, "ConfigMap", "top")
+    command = [t.binary, "explain", "cm/top", "-n", t.ns, f"--kubeconfig={t.cluster.kubeconfig(t.proxy.url)}"]
+
+    def on_terminal(**environment):
+        slow = t.proxy.hold(r"^GET .*/secrets\?")
+        screen, device = pty.openpty()
+        shown = b""
+        with subprocess.Popen(command, stdout=device, stderr=device, env=environment), contextlib.suppress(OSError):
+            os.close(device)
+            while more := os.read(screen, 4096):
+                shown += more
+                slow.lift()
+        os.close(screen)
+        return shown.decode()
+
+    shown = on_terminal()
+    assert shown.startswith("\rReading from") and "\x1b[1mConfigMap" in shown, shown
+    assert "\x1b[1m" not in on_terminal(NO_COLOR="1")
+
+
+@beyond
+def suggested_command_reaches_the_cluster_that_was_asked(t):
+    held = make(t, "ConfigMap", "held", finalizers=["example.test/hold"])
+    delete(t, held)
+    spaced = t.cluster.kubeconfig().rename(folder(t) / "it's mine")
+    text = explain(t, "cm/held", "--kubeconfig", str(spaced), "--context=local")
+    elsewhere = t.cluster.kubeconfig(token="wrong")
+    assert run(t, "bash", "-c", text.splitlines()[2], kubeconfig=elsewhere).returncode == 0
+    gone(t, held)
+
+
+@beyond
+def works_as_a_kubectl_plugin(t):
+    delete(t, make(t, "ConfigMap", "held", finalizers=["example.test/hold"]))
+    kubeconfig = t.cluster.kubeconfig()
+    run(t, "kubectl", "config", "set-context", "--current", f"--namespace={t.ns}", kubeconfig=kubeconfig)
+    done = run(t, "kubectl", "skiff", "explain", "ConfigMaps", "held", kubeconfig=kubeconfig)
+    assert done.returncode == 0, done
+    expect(done.stdout, ["held by the finalizer example.test/hold"], ["undone"])
+    daemon = run(t, "kubectl", "skiff", f"--kubeconfig={kubeconfig}")
+    assert daemon.returncode == 1 and "the only command is explain" in daemon.stderr, daemon
