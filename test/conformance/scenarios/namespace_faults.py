@@ -1,0 +1,77 @@
+"""The namespace controller with a namesake, a collection that times out, a dry run, and no delay."""
+
+from scenarios._garbage_collector import POD, make, survive
+from scenarios.namespace import delete_namespace, namespace, namespace_goes
+
+from harness.scenario import beyond
+
+
+def start_at_once(t, *flags):
+    return t.start("namespace-controller", "--namespace-deletion-delay=0s", *flags, via=t.proxy)
+
+
+def replace_by_namesake(t):
+    """As an impatient operator does: strips the finalizer, and makes the namespace again."""
+    t.api.put(f"/api/v1/namespaces/{t.ns}/finalize", namespace(t) | {"spec": {"finalizers": []}})
+    namespace_goes(t)
+    t.api.post("/api/v1/namespaces", {"metadata": {"name": t.ns}})
+
+
+@beyond
+def namesake_keeps_its_content_though_the_watch_is_stale(t):
+    listing = t.proxy.hold(f"^GET /api/v1/namespaces/{t.ns}/secrets")
+    t.proxy.stall_watches(r"^WATCH /api/v1/namespaces\?")
+    delete_namespace(t)
+    start_at_once(t)
+    t.eventually("the pass is under way", lambda: listing.hits)
+    replace_by_namesake(t)
+    secret = make(t, "Secret", "new")
+    listing.lift()
+    survive(t, secret, seconds=2)
+    assert not t.proxy.seen(f"^(DELETE|PUT) /api/v1/namespaces/{t.ns}/")
+
+
+@beyond
+def deletion_that_waits_for_its_retry_spares_a_namesake(t):
+    make(t, "Secret", "old")
+    throttled = t.proxy.fail(f"^DELETE /api/v1/namespaces/{t.ns}/secrets", 429, retry_after=2)
+    delete_namespace(t)
+    start_at_once(t)
+    t.eventually("the deletion is throttled", lambda: throttled.hits)
+    replace_by_namesake(t)
+    secret = make(t, "Secret", "new")
+    throttled.lift()
+    survive(t, secret, seconds=3)
+
+
+@beyond
+def collection_that_times_out_is_deleted_object_by_object(t):
+    content = [make(t, "ConfigMap", f"config-{i}") for i in range(3)]
+    timeouts = t.proxy.fail(rf"^DELETE /api/v1/namespaces/{t.ns}/configmaps(\?|$)", 504)
+    delete_namespace(t)
+    start_at_once(t)
+    namespace_goes(t)
+    assert timeouts.hits and not any(map(t.current, content))
+
+
+@beyond
+def one_pass_is_enough_and_empty_resources_get_no_delete(t):
+    make(t, "Pod", "pod", spec=POD)
+    make(t, "Secret", "secret")
+    delete_namespace(t)
+    start_at_once(t)
+    namespace_goes(t)
+    deleted = [request.line.rpartition("/")[2] for request in t.proxy.seen(f"^DELETE .*/{t.ns}/")]
+    assert deleted == ["pods", "secrets"]
+
+
+@beyond
+def dry_run_reports_each_step_once_and_then_rests(t):
+    content = [make(t, "Pod", "pod", spec=POD), make(t, "Secret", "secret")]
+    delete_namespace(t)
+    manager = start_at_once(t, "--dry-run")
+    t.eventually("the last step is reported", lambda: f"namespaces/finalize {t.ns}" in manager.log.read_text())
+    survive(t, *content)
+    assert len(t.proxy.seen(f"^GET /api/v1/namespaces/{t.ns}/secrets")) <= 2
+    for resource in ("pods", "secrets"):
+        assert manager.log.read_text().count(f"would delete {resource} {t.ns}/") == 1
