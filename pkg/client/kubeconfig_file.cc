@@ -4,6 +4,7 @@
 
 #include "pkg/base/file.h"
 #include "pkg/base/strings.h"
+#include "pkg/base/yaml_text.h"
 
 namespace skiff::client::kubeconfig {
 namespace {
@@ -209,7 +210,8 @@ Result<YAML::Node> Parse(const std::string& text, const std::string& path) {
     // What follows a colon is quoted from the file.
     std::string why = error.msg.substr(0, error.msg.find(": "));
     if (why == YAML::ErrorMsg::BAD_FILE) why = "nested too deeply";
-    return Invalid(StrCat(path, ':', error.mark.line + 1, ": not valid YAML: ", why));
+    return Invalid(
+        StrCat(path, ':', error.mark.line + 1, ": not valid YAML: ", why, LikelyCause(text)));
   }
 }
 
@@ -218,7 +220,7 @@ Result<YAML::Node> Parse(const std::string& text, const std::string& path) {
 Result<File> Read(const std::string& path) {
   const Result<std::string> text = ReadFile(path);
   if (!text) return text.error();
-  const Result<YAML::Node> document = Parse(*text, path);
+  const Result<YAML::Node> document = Parse(WithLineFeeds(*text), path);
   if (!document) return document.error();
 
   Reading reading{.path = path};

@@ -73,8 +73,9 @@ users:
     token: |
       abc
 )";
-  for (const std::string& text : {plain, by_hand, "\xEF\xBB\xBF" + plain,
-                                  Join(Split(by_hand, '\n'), "\r\n"), plain + "unknown: [1]\n"}) {
+  for (const std::string& text :
+       {plain, by_hand, "\xEF\xBB\xBF" + plain, Join(Split(by_hand, '\n'), "\r\n"),
+        Join(Split(by_hand, '\n'), "\r"), plain + "unknown: [1]\n"}) {
     const Result<Config> config = Load(text);
     ASSERT_TRUE(config) << config.error();
     EXPECT_EQ(config->server, (Url{.host = "api.test", .port = 443}));
@@ -139,6 +140,8 @@ TEST_F(KubeconfigTest, NamesTheLineOfABadFile) {
            {"secret", ":1: expected keys and values"},
            {"a: b\nc: *secret", ":2: not valid YAML: the referenced anchor is not defined"},
            {"a: " + std::string(100'000, '['), ":1: not valid YAML: nested too deeply"},
+           {"```yaml\n" + good + "```",
+            ":1: not valid YAML: unknown token; line 1 is a Markdown fence"},
            {"&self {<<: *self}", ":1: merges too many maps"},
            {good + "apiVersion: v2", ":5: apiVersion: must be v1"},
            {good + "kind: Pod", ":5: kind: must be Config"},
