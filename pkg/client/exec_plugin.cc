@@ -78,8 +78,8 @@ class Child {
   }
 
   // All that it prints until it exits, though a process that it leaves behind may hold the pipe.
-  Result<std::string> AwaitOutput(const Clock& clock, const std::stop_token& stop) {
-    const Instant deadline = clock.Now() + kExecTimeLimit;
+  Result<std::string> AwaitOutput(const Clock& clock, Instant deadline,
+                                  const std::stop_token& stop) {
     std::string output;
     int ending = 0;
     for (bool drained = false; !drained;) {
@@ -163,12 +163,13 @@ Result<Grant> ReadGrant(std::string_view output, std::string_view api_version, T
 Result<Grant> Run(const ExecPlugin& plugin, const Clock& clock, const std::stop_token& stop) {
   std::vector<std::string> arguments = plugin.args;
   arguments.insert(arguments.begin(), plugin.command);
+  const Instant deadline = clock.Now() + kExecTimeLimit;
   Child child;
   if (const int error = child.Start(std::move(arguments), EnvironmentOf(plugin)); error != 0) {
     const bool hint = error == ENOENT && !plugin.install_hint.empty();
     return Failed(StrCat(Describe(error), hint ? StrCat(": ", Trim(plugin.install_hint)) : ""));
   }
-  const Result<std::string> output = child.AwaitOutput(clock, stop);
+  const Result<std::string> output = child.AwaitOutput(clock, deadline, stop);
   if (!output) return output.error();
   return ReadGrant(*output, plugin.api_version, clock.WallNow());
 }
