@@ -119,11 +119,11 @@ Status Outputs<T>::Sync::Update(const T& object, std::string_view reason) {
 }
 
 template <class T>
-Status Outputs<T>::Sync::Delete(const T& object, std::string reason) {
+Status Outputs<T>::Sync::Delete(const T& object, std::string_view reason) {
   const api::ObjectMeta& meta = object.meta;
   Status status = outputs_.client_.Delete(
       T::kResource, meta.key(),
-      {.uid = meta.uid, .resource_version = meta.resource_version, .reason = std::move(reason)},
+      {.uid = meta.uid, .resource_version = meta.resource_version, .reason = std::string(reason)},
       stop_);
   if (!status.ok() && !status.ProvesAbsent(meta.name)) return Conclude(meta, status);
   wrote_ = true;

@@ -40,7 +40,7 @@ class Outputs {
     Status Create(const T& object, std::string_view reason);
     Status Update(const T& object, std::string_view reason);
     // Only that very version.
-    Status Delete(const T& object, std::string reason);
+    Status Delete(const T& object, std::string_view reason);
 
     bool wrote() const { return wrote_; }
     // A write failed because `current` was out of date, and the next sync will know better.

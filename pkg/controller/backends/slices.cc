@@ -126,8 +126,7 @@ Status SliceWriter::Send(const SliceWrites& writes, SliceOutputs::Sync& sync) {
     updates_.Increment();
   }
   for (const SliceWrites::Removal& removal : writes.deletes) {
-    if (const Status status = sync.Delete(*removal.slice, std::string(removal.reason));
-        !status.ok()) {
+    if (const Status status = sync.Delete(*removal.slice, removal.reason); !status.ok()) {
       return status.In(StrCat("failed to delete EndpointSlice ", removal.slice->meta.name));
     }
     deletes_.Increment();

@@ -124,6 +124,7 @@ TEST(PlanEndpoints, AnUpdateKeepsWhatOthersAdded) {
 
 TEST(PlanEndpoints, AcceptsATruncationMadeInAnotherOrder) {
   std::vector<api::Pod> pods;
+  pods.reserve(700);
   for (int i = 0; i < 700; ++i) pods.push_back(i < 401 ? AdminPod(i) : WebPod(i));
   api::Endpoints stored = Created(TwoPortService(), pods);
   const size_t ours = stored.subsets[0].ready.size();

@@ -5,9 +5,12 @@ from collections import Counter
 
 from scenarios._endpoints import (
     BOTH,
+    ENDPOINTS,
     MIRROR,
     MIRRORING,
+    SLICES,
     becomes,
+    both_become,
     edit,
     endpoints,
     entries,
@@ -26,6 +29,7 @@ from scenarios._endpoints import (
     versions,
     writes,
 )
+from scenarios._runtime import account_token
 
 from harness.cluster import program
 from harness.scenario import scenario
@@ -276,3 +280,21 @@ def random_changes_converge_on_the_model(t):
             becomes(t, lambda: actual_output(t, name), expected_output(spec, pods), 70)
             t.eventually(f"{name} is well packed", lambda: well_packed(slices(t, name), spec["ipFamilies"], 3), 70)
         becomes(t, lambda: set(versions(t.api.items(f"/api/v1/namespaces/{t.ns}/endpoints"))), set(services))
+
+
+@scenario
+def each_runs_alone_under_its_stock_role(t):
+    node(t)
+    backend = pod(t, "p", "10.1.0.1")
+    service(t)
+    _, source = manual(t, "manual", subset(["10.2.0.1"]))
+    roles = {ENDPOINTS: "endpoint", SLICES: "endpointslice", MIRRORING: "endpointslicemirroring"}
+    for controller, role in roles.items():
+        token = account_token(t, f"system:controller:{role}-controller")
+        t.start(controller, f"--kubeconfig={t.cluster.kubeconfig(token=token)}")
+    both_become(t, {"p": True})
+    t.eventually("a mirror appears", lambda: slices(t, "manual", MIRROR))
+    set_status(t, backend, False)
+    remove(t, source)
+    both_become(t, {"p": False})
+    becomes(t, lambda: slices(t, "manual", MIRROR), [])
