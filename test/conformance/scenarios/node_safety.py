@@ -46,7 +46,7 @@ def stock_roles_are_enough(t):
 
 @beyond
 def pods_of_a_silent_node_are_marked_whatever_came_before(t):
-    """The reference marks them only as it changes the node's Ready from True."""
+    """At its start the reference marks these pods or not by chance, also on a node that sends heartbeats."""
     live_node(t, "alive")
     dead = [make_pod(t, status.lower(), make_node(t, status.lower(), ready=status)) for status in ("False", "Unknown")]
     sick = make_pod(t, "sick", live_node(t, "sick", ready="False"))
