@@ -136,31 +136,42 @@ void Elector::FreeLease(const std::stop_token& stop) {
 }
 
 void Elector::WatchForRelease(const std::stop_token& stop) {
-  // Without a resourceVersion, each watch begins with the Lease as it is.
-  const client::WatchOptions watch{
-      .selection = {.ns = options_.lease.ns,
-                    .fields = StrCat("metadata.name=", options_.lease.name)},
-      .timeout = 60s};
-  const auto on_event = [this](const client::WatchEvent& event) {
-    // A deleted Lease is no invitation: its holder still acts, and is about to repair it.
-    if (!event.object || event.type == api::EventType::kDeleted) return;
-    if (!std::static_pointer_cast<const api::Lease>(event.object)->spec.holder.empty()) return;
-    const std::scoped_lock lock(mutex_);
-    seen_free_ = phase_ == Phase::kCandidate;
-    changed_.notify_all();
-  };
-
   Backoff backoff;
   bool failing = false;
   while (!stop.stop_requested()) {
     const Instant began = clock_.Now();
-    const Status ended =
-        client_.Watch(api::Lease::kResource, api::TypeOf<api::Lease>(), watch, on_event, stop);
+    const Status ended = ListAndWatch(stop);
     LOG_IF(INFO, !ended.ok() && !failing && !stop.stop_requested())
         << "cannot watch the Lease " << options_.lease << ", only poll it: " << ended;
     failing = !ended.ok();
     if (clock_.Now() - began < 1s) clock_.Sleep(backoff.Next(clock_.Now()), stop);
   }
+}
+
+// The list gives the watch a version to start from: a server on an older etcd refuses one without.
+Status Elector::ListAndWatch(const std::stop_token& stop) {
+  const auto see = [this](const api::Ptr<api::Object>& lease) {
+    if (!std::static_pointer_cast<const api::Lease>(lease)->spec.holder.empty()) return;
+    const std::scoped_lock lock(mutex_);
+    seen_free_ = phase_ == Phase::kCandidate;
+    changed_.notify_all();
+  };
+  const auto on_event = [&](const client::WatchEvent& event) {
+    // A deleted Lease is no invitation: its holder still acts, and is about to repair it.
+    if (event.object && event.type != api::EventType::kDeleted) see(event.object);
+  };
+
+  const api::ObjectType& type = api::TypeOf<api::Lease>();
+  const client::Selection ours{.ns = options_.lease.ns,
+                               .fields = StrCat("metadata.name=", options_.lease.name)};
+  const Result<client::ObjectList> list =
+      client_.List(api::Lease::kResource, type, {.selection = ours}, stop);
+  if (!list) return list.error();
+  std::ranges::for_each(list->items, see);
+  return client_.Watch(
+      api::Lease::kResource, type,
+      {.selection = ours, .resource_version = list->resource_version, .timeout = 60s}, on_event,
+      stop);
 }
 
 void Elector::GuardTerm() {

@@ -62,6 +62,7 @@ class Elector {
 
   bool AwaitAttempt(Instant due);
   void Attempt();
+  Status ListAndWatch(const std::stop_token& stop);
   void FreeLease(const std::stop_token& stop);
   void End(Phase phase);
   bool LeadsLocked();

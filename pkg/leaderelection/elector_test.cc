@@ -20,6 +20,7 @@ using fakes::FakeReply;
 using fakes::SeenRequest;
 
 constexpr const char* kLeases = "/apis/coordination.k8s.io/v1/namespaces/ns/leases";
+constexpr const char* kGet = "GET /apis/coordination.k8s.io/v1/namespaces/ns/leases/lock";
 
 Options Us() {
   return {.enabled = true,
@@ -34,7 +35,8 @@ Options Us() {
 class LeaseTest : public testing::Test {
  protected:
   LeaseTest() {
-    world_.server->On("GET ", [this](const SeenRequest& /*request*/) {
+    world_.server->On(StrCat("GET ", kLeases, "?"), fakes::ListReply({}, "77"));
+    world_.server->On(kGet, [this](const SeenRequest& /*request*/) {
       const std::optional<api::Lease> lease = Stored();
       return lease ? FakeReply{.body = api::ToJson(*lease).text()} : ErrorReply(404, "lock");
     });
@@ -109,7 +111,7 @@ TEST_F(LeaseLockTest, CreatesTheLeaseAndRenewsItWithoutReading) {
                                     .duration_seconds = 15,
                                     .acquire_time = FakeClock::kStart,
                                     .renew_time = FakeClock::kStart + 2s}));
-  EXPECT_EQ(world_.server->Seen("GET ").size(), 1U);
+  EXPECT_EQ(world_.server->Seen(kGet).size(), 1U);
 }
 
 TEST_F(LeaseLockTest, WaitsOutTheLeasesOwnDurationFromTheLastChangeSeen) {
@@ -144,7 +146,7 @@ TEST_F(LeaseLockTest, TakesAFreeLeaseAtOnceUnlessItLosesTheRace) {
 }
 
 TEST_F(LeaseLockTest, WritesNothingAfterAFailedRead) {
-  world_.server->Once("GET ", ErrorReply(500));
+  world_.server->Once(kGet, ErrorReply(500));
   EXPECT_EQ(AttemptAfter(0s), std::nullopt);
   EXPECT_TRUE(world_.server->Writes().empty());
 }
@@ -236,20 +238,22 @@ TEST_F(ElectorTest, AnnouncesItsElectionAndReleasesTheLease) {
 }
 
 TEST_F(ElectorTest, TakesAReleasedLeaseWithoutWaitingForItsNextPoll) {
-  world_.server->Once("GET ", {.body = Store({.holder = "other", .duration_seconds = 60})});
+  world_.server->Once(kGet, {.body = Store({.holder = "other", .duration_seconds = 60})});
   elector_.Start();
-  ASSERT_TRUE(Eventually([&] { return world_.server->Seen().size() >= 2; }));
-  EXPECT_TRUE(
-      world_.server->Seen("WATCH ").at(0).line.contains("fieldSelector=metadata.name%3Dlock"));
+  ASSERT_TRUE(Eventually([&] { return world_.server->Seen().size() >= 3; }));
+  const std::string watch = world_.server->Seen("WATCH ").at(0).line;
+  EXPECT_TRUE(watch.contains("fieldSelector=metadata.name%3Dlock") &&
+              watch.contains("resourceVersion=77"))
+      << watch;
   world_.server->SendEvent(kLeases, "MODIFIED", Store({.duration_seconds = 1}));
   EXPECT_TRUE(Eventually([&] { return elector_.MayWrite(); }));
 }
 
 TEST_F(ElectorTest, PollsWhereItMayNotWatch) {
   world_.server->On("WATCH ", ErrorReply(403));
-  world_.server->Once("GET ", ErrorReply(500));
+  world_.server->Once(kGet, ErrorReply(500));
   elector_.Start();
-  ASSERT_TRUE(Eventually([&] { return world_.server->Seen().size() >= 2; }));
+  ASSERT_TRUE(Eventually([&] { return world_.server->Seen().size() >= 3; }));
   world_.clock.Step(4400ms);
   EXPECT_TRUE(Eventually([&] { return elector_.MayWrite(); }));
 }
