@@ -11,6 +11,7 @@
 
 #include "pkg/base/file.h"
 #include "pkg/base/strings.h"
+#include "pkg/base/yaml_text.h"
 #include "pkg/settings/value_text.h"
 
 namespace skiff::settings {
@@ -137,26 +138,6 @@ Result<Value> ReadValue(const AnySetting& setting, const YAML::Node& node,
   if (!is_bool) return ParseValue(setting, node.Scalar());
   if (bool truth = false; YAML::convert<bool>::decode(node, truth)) return Value(truth);
   return Invalid("must be true or false");
-}
-
-// yaml-cpp does not take a lone CR for a line's end, as YAML does.
-std::string WithLineFeeds(std::string text) {
-  if (!text.contains('\n')) std::ranges::replace(text, '\r', '\n');
-  return text;
-}
-
-// What pasting or an editor leaves behind, and the parser's own message does not name.
-std::string LikelyCause(std::string_view text) {
-  int number = 0;
-  for (const std::string_view line : Split(text, '\n')) {
-    const std::string_view content = line.substr(0, line.find('#'));
-    const std::string_view indent = content.substr(0, content.find_first_not_of(" \t"));
-    const std::string start = StrCat("; line ", ++number);
-    if (content.contains("\u00A0")) return start + " has a no-break space";
-    if (indent.contains('\t')) return start + " is indented with a tab";
-    if (content.starts_with("```")) return start + " is a Markdown fence";
-  }
-  return "";
 }
 
 class Reader {
