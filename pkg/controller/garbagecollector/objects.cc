@@ -1,5 +1,6 @@
 #include "pkg/controller/garbagecollector/objects.h"
 
+#include "pkg/api/codec.h"
 #include "pkg/base/strings.h"
 
 namespace skiff::controller::garbagecollector {
@@ -10,16 +11,6 @@ constexpr Duration kDoubtPeriod = 30s;
 // A longer pause between two 404s does not show that they persisted.
 constexpr Duration kLongestGapInDoubt = 2min;
 constexpr Duration kFinalizerRecheck = 30s;
-
-Json ToJson(const api::OwnerReference& owner) {
-  Json json = Json::Object({{"apiVersion", owner.api_version},
-                            {"kind", owner.kind},
-                            {"name", owner.name},
-                            {"uid", owner.uid}});
-  if (owner.controller) json.Set("controller", *owner.controller);
-  if (owner.block_owner_deletion) json.Set("blockOwnerDeletion", *owner.block_owner_deletion);
-  return json;
-}
 
 }  // namespace
 
@@ -84,7 +75,7 @@ Result<api::Ptr<api::Object>> Objects::SetOwners(const Identity& identity,
                                                  const std::vector<api::OwnerReference>& owners,
                                                  std::string reason, const std::stop_token& stop) {
   Json list = Json::Array();
-  for (const api::OwnerReference& owner : owners) list.Append(ToJson(owner));
+  for (const api::OwnerReference& owner : owners) list.Append(api::ToJson(owner));
   return SetField(identity, judged, "ownerReferences", owners.empty() ? Json(nullptr) : list,
                   std::move(reason), stop);
 }
