@@ -1,6 +1,7 @@
 """Where the garbage collector does better than the reference: no leak, no hang, fewer requests."""
 
 import json
+import signal
 import time
 
 from scenarios._garbage_collector import (
@@ -25,6 +26,7 @@ from scenarios._garbage_collector import (
     survive,
     terminating,
 )
+from scenarios._runtime import WRITE, election, expect_candidate
 
 from harness.scenario import beyond, path_of
 
@@ -155,3 +157,28 @@ def ignored_resource_is_not_collected_but_still_owns(t):
     delete(t, owner)
     gone(t, dependent)
     assert not t.proxy.seen(r"^(GET|WATCH) /api/v1/configmaps")
+
+
+@beyond
+def standby_finishes_deletions_that_the_leader_left_and_lists_nothing_anew(t):
+    """The reference builds its graph only once it leads."""
+    owners = {policy: make(t, "ConfigMap", policy.lower()) for policy in ("Background", "Foreground", "Orphan")}
+    dependents = {policy: make(t, "Secret", policy.lower(), blocking(owner)) for policy, owner in owners.items()}
+    flags, leader_proxy = election(t, lease=60, renew=30), t.new_proxy()
+    leader = t.start(GC, *flags, via=leader_proxy)
+    settle(t)
+    t.start(GC, *flags, via=t.proxy)
+    expect_candidate(t, t.proxy)
+    for plural in ("configmaps", "secrets", "pods"):
+        t.eventually(f"the standby watches {plural}", lambda p=plural: t.proxy.seen(rf"^WATCH /api/v1/{p}\?"))
+    since = time.monotonic()
+    leader_proxy.stall_watches("/configmaps")
+    for policy, owner in owners.items():
+        delete(t, owner, policy)
+    survive(t, *dependents.values())
+    assert not t.proxy.seen(WRITE)
+    leader.send(signal.SIGTERM)
+    gone(t, *owners.values(), dependents["Background"], dependents["Foreground"])
+    survive(t, dependents["Orphan"])
+    assert field(t, dependents["Orphan"], "ownerReferences") is None
+    assert not t.proxy.seen(r"^GET /api/v1/(configmaps|secrets|pods)(\?|$)", since)
