@@ -1,5 +1,8 @@
 #pragma once
 
+// The two types that add resources to discovery. What they add lies outside the metadata, which is
+// all that we fetch of them, so every new resourceVersion counts as a change.
+
 #include "pkg/api/meta.h"
 
 namespace skiff::api {
@@ -11,6 +14,7 @@ struct ApiService : Object {
                                          .plural = "apiservices",
                                          .kind = "APIService",
                                          .namespaced = false};
+  static constexpr bool kMetadataOnly = true;
 
   // Served by the API server itself, and not by an aggregated server.
   bool automanaged = false;
@@ -23,7 +27,23 @@ struct ApiService : Object {
       });
     });
   }
-  bool operator==(const ApiService&) const = default;
+  bool operator==(const ApiService& other) const {
+    return meta.resource_version == other.meta.resource_version && meta == other.meta &&
+           automanaged == other.automanaged;
+  }
+};
+
+struct CustomResourceDefinition : Object {
+  static inline const Resource kResource{.group = "apiextensions.k8s.io",
+                                         .version = "v1",
+                                         .plural = "customresourcedefinitions",
+                                         .kind = "CustomResourceDefinition",
+                                         .namespaced = false};
+  static constexpr bool kMetadataOnly = true;
+
+  bool operator==(const CustomResourceDefinition& other) const {
+    return meta.resource_version == other.meta.resource_version && meta == other.meta;
+  }
 };
 
 }  // namespace skiff::api

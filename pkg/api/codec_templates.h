@@ -26,6 +26,10 @@ Status DecodeInto(Encoded encoded, T& target) {
   return document ? DecodingResult(JsonReader::Read(document->root(), target)) : document.error();
 }
 
+// The server is asked for no more than the metadata of such a type.
+template <class T>
+concept MetadataOnly = std::is_same_v<T, Object> || T::kMetadataOnly;
+
 template <class T>
 const ObjectType& TypeOf() {
   static constexpr ObjectType kType{
@@ -41,7 +45,7 @@ const ObjectType& TypeOf() {
           [](const Object& a, const Object& b) {
             return static_cast<const T&>(a) == static_cast<const T&>(b);
           },
-      .metadata_only = std::is_same_v<T, Object>};
+      .metadata_only = MetadataOnly<T>};
   return kType;
 }
 

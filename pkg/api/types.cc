@@ -13,6 +13,7 @@
 namespace skiff::api {
 
 template const ObjectType& TypeOf<ApiService>();
+template const ObjectType& TypeOf<CustomResourceDefinition>();
 template const ObjectType& TypeOf<EndpointSlice>();
 template const ObjectType& TypeOf<Endpoints>();
 template const ObjectType& TypeOf<Lease>();

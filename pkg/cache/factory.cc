@@ -49,7 +49,7 @@ std::shared_ptr<Informer> SharedInformerFactory::ForMetadata(const api::Resource
 }
 
 bool SharedInformerFactory::Remove(const std::shared_ptr<Informer>& informer, Ending ending) {
-  if (!informer->reflector_.options().type->metadata_only) return false;
+  if (informer->reflector_.options().type != &api::TypeOf<api::Object>()) return false;
   const std::scoped_lock lock(mutex_);
   informer->reflector_.EndAfterOpenWatch();
   if (ending == Ending::kAtOnce) informer->thread_.request_stop();

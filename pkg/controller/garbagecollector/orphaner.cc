@@ -81,8 +81,9 @@ void Orphaner::Send(const Identity& owner, const std::vector<Release*>& releases
 Status Orphaner::RemoveReference(const Identity& owner, Release& release,
                                  const std::stop_token& stop) {
   const Identity& dependent = release.dependent;
-  // Discovery has dropped its resource, so there is nothing left to patch.
-  if (!watches_.FindKind(dependent)) return {};
+  // Its resource is gone for good only once the graph has let it go. Should it come back with the
+  // reference, it would be deleted.
+  if (!watches_.FindKind(dependent) && !graph_.Find(dependent.uid)) return {};
 
   for (int attempt = 1;; ++attempt) {
     if (attempt > 1 || !release.copy) {

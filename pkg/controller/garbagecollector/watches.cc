@@ -10,47 +10,6 @@
 namespace skiff::controller::garbagecollector {
 namespace {
 
-// What changes discovery in a CRD or an APIService lies outside the fields that we cache. So the
-// informers of these two tags call their handlers for every new resourceVersion.
-struct EveryCrdVersion : api::Object {
-  static inline const api::Resource kResource{.group = "apiextensions.k8s.io",
-                                              .version = "v1",
-                                              .plural = "customresourcedefinitions",
-                                              .kind = "CustomResourceDefinition",
-                                              .namespaced = false};
-};
-struct EveryApiServiceVersion : api::ApiService {};
-
-api::ObjectType ComparedByVersion(api::ObjectType type) {
-  type.same_content = [](const api::Object& a, const api::Object& b) {
-    return a.meta.resource_version == b.meta.resource_version && a.meta == b.meta;
-  };
-  return type;
-}
-
-}  // namespace
-}  // namespace skiff::controller::garbagecollector
-
-namespace skiff::api {
-
-template <>
-const ObjectType& TypeOf<controller::garbagecollector::EveryCrdVersion>() {
-  static const ObjectType kType = controller::garbagecollector::ComparedByVersion(TypeOf<Object>());
-  return kType;
-}
-
-template <>
-const ObjectType& TypeOf<controller::garbagecollector::EveryApiServiceVersion>() {
-  static const ObjectType kType =
-      controller::garbagecollector::ComparedByVersion(TypeOf<ApiService>());
-  return kType;
-}
-
-}  // namespace skiff::api
-
-namespace skiff::controller::garbagecollector {
-namespace {
-
 constexpr Duration kDiscoveryPeriod = 30s;
 constexpr Duration kDebounce = 200ms;
 constexpr Duration kLeastDiscoveryGap = 1s;
@@ -58,6 +17,9 @@ constexpr Duration kLeastDiscoveryGap = 1s;
 constexpr Duration kDiscoveryLag = 3s;
 // Spares a start one live read for each owner whose list is slower than its dependents'.
 constexpr Duration kUsualFirstList = 2s;
+
+// An API server that is starting may leave a resource out of discovery, and say nothing of it.
+constexpr Duration kDroppedResourceGrace = 30s;
 
 constexpr metrics::Family kSyncErrors{
     .name = "garbagecollector_controller_resources_sync_error_total",
@@ -83,11 +45,11 @@ Watches::Watches(Context& context, const settings::ResourceList& ignored, Graph&
     const std::scoped_lock lock(mutex_);
     follow_up_ = clock_.Now() + kDiscoveryLag;
   };
-  if (!ignored_.contains(EveryCrdVersion::kResource.Name())) {
-    informers_.For<EveryCrdVersion>().informer()->AddHandler(rediscover);
+  if (!ignored_.contains(api::CustomResourceDefinition::kResource.Name())) {
+    informers_.For<api::CustomResourceDefinition>().informer()->AddHandler(rediscover);
   }
   if (!ignored_.contains(api::ApiService::kResource.Name())) {
-    api_services_ = informers_.For<EveryApiServiceVersion>().informer();
+    api_services_ = informers_.For<api::ApiService>().informer();
     api_services_->AddHandler(rediscover);
   }
 }
@@ -218,6 +180,7 @@ std::map<std::string, api::Resource> Watches::Wanted(const client::Discovery& di
 void Watches::Apply(const client::Discovery& discovery) {
   using Ending = cache::SharedInformerFactory::Ending;
   const std::map<std::string, api::Resource> wanted = Wanted(discovery);
+  const Instant now = clock_.Now();
   std::map<std::string, WatchPtr> by_name;
   for (const auto& [name, watch] : by_name_) {
     const auto successor = wanted.find(name);
@@ -227,6 +190,7 @@ void Watches::Apply(const client::Discovery& discovery) {
         informers_.Remove(watch->informer, dropped ? Ending::kAfterOpenWatch : Ending::kAtOnce)) {
       VLOG(2) << "garbage collector: no longer watching " << name << " at "
               << watch->resource.version;
+      watch->retired = now;
       retired_.push_back(watch);
       std::erase(syncing_, watch);
     } else {
@@ -234,7 +198,6 @@ void Watches::Apply(const client::Discovery& discovery) {
     }
   }
 
-  const Instant now = clock_.Now();
   std::vector<WatchPtr> added;
   std::unordered_map<WatchId, WatchPtr> served;
   for (const auto& [name, resource] : wanted) {
@@ -264,8 +227,9 @@ Watches::WatchPtr Watches::MakeWatch(const api::Resource& resource, Instant now)
   watch->resource = watch->informer->resource();
   watch->api_service = StrCat(watch->resource.version, '.', watch->resource.group);
   watch->started = now;
-  const auto predecessor = by_name_.find(resource.Name());
-  watch->predecessor_synced = predecessor != by_name_.end() && predecessor->second->HasEverSynced();
+  watch->predecessor_synced = std::ranges::any_of(retired_, [&](const WatchPtr& earlier) {
+    return earlier->resource.Name() == resource.Name() && earlier->HasEverSynced();
+  });
   return watch;
 }
 
@@ -308,9 +272,13 @@ void Watches::CheckFirstLists() {
 void Watches::SweepRetired() {
   std::erase_if(retired_, [&](const WatchPtr& watch) {
     if (!watch->informer->HasEnded()) return false;
-    // Until a successor has reported them, these objects must go on blocking their owners.
+    // Until a successor has reported them, or none is to be expected, these objects must go on
+    // holding their owners.
     const auto successor = by_name_.find(watch->resource.Name());
-    if (successor != by_name_.end() && !successor->second->HasSynced()) return false;
+    const bool superseded = successor == by_name_.end()
+                                ? clock_.Now() >= watch->retired + kDroppedResourceGrace
+                                : successor->second->HasSynced();
+    if (!superseded) return false;
     for (const cache::ObjectPtr& object : watch->informer->store().List()) {
       graph_.Forget(object->meta.uid, watch->id);
     }

@@ -26,7 +26,8 @@ struct Watch {
   Symbol api_service;  // The name of the APIService that serves it.
   std::shared_ptr<cache::Informer> informer;
   Instant started;
-  bool predecessor_synced = false;  // The watch of another version, which this one replaces.
+  Instant retired;  // When discovery dropped its resource, or preferred another version.
+  bool predecessor_synced = false;  // An earlier watch of the resource, which this one replaces.
   std::atomic<bool> feeds_graph = false;
 
   bool HasSynced() const { return feeds_graph && informer->HasSynced(); }

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "pkg/api/api_service.h"
 #include "pkg/base/strings.h"
 #include "pkg/controller/garbagecollector/deleter.h"
 #include "pkg/controller/garbagecollector/orphaner.h"
@@ -122,6 +123,21 @@ class Collector : public testing::Test {
     watches_.Step({});
   }
 
+  // Starts with a widget that `owner` owns, and has discovery omit widgets while their watch ends.
+  void LoseSightOfWidgetOwnedBy(const Spec& owner) {
+    groups_ = {Group("x.test", "widgets", "Widget")};
+    server_.On(StrCat("GET ", kWidgets), ListReply({Text(widget_)}));
+    Start({owner});
+    ASSERT_TRUE(
+        fakes::Eventually([&] { return !server_.Seen(StrCat("WATCH ", kWidgets)).empty(); }));
+    const auto informer = world_.informers.ForMetadata({.group = "x.test", .plural = "widgets"});
+    groups_ = {};
+    Pass(30s);
+    server_.SendEvent(std::string(kWidgets), "ERROR", ErrorReply(410).body);
+    ASSERT_TRUE(fakes::Eventually([&] { return informer->HasEnded(); }));
+    Pass(1s);
+  }
+
   void Absent(std::string_view name) { server_.On(Line("GET", name), ErrorReply(404, name)); }
   void Event(std::string_view type, const Spec& object) {
     server_.SendEvent("/api/v1/configmaps", type, Text(object));
@@ -184,6 +200,7 @@ class Collector : public testing::Test {
   const Spec waiting_owner_{.name = "owner", .finalizers = {"foregroundDeletion"}};
   const Spec orphaning_owner_{.name = "owner", .finalizers = {"orphan"}};
   const Spec dependent_{.name = "dependent", .owners = {Ref("owner")}};
+  const Spec widget_{.name = "widget", .owners = {Ref("owner")}};
 };
 
 TEST_F(Collector, BackgroundCascadeCostsOneRequestADependent) {
@@ -451,6 +468,54 @@ TEST_F(Collector, WatchesFollowDiscoveryButNotItsFailures) {
   server_.SendEvent(std::string(kWidgets), "DELETED", Text(widget));
   DrainDeleteQueue();
   EXPECT_EQ(Requests(), "DELETE dependent");
+}
+
+TEST_F(Collector, DependentThatDiscoveryOmitsForAMomentIsStillOrphaned) {
+  LoseSightOfWidgetOwnedBy(orphaning_owner_);
+  EXPECT_EQ(Orphan("owner"), kAddRateLimited);
+  EXPECT_TRUE(server_.Writes().empty());
+
+  groups_ = {Group("x.test", "widgets", "Widget")};
+  server_.On("GET /apis/x.test/v1/namespaces/shop/widgets/widget", Reply(widget_));
+  server_.On(StrCat("GET ", kWidgets), ErrorReply(503));
+  watches_.RequestDiscovery();
+  Pass(1s);
+  EXPECT_EQ(watches_.Served().size(), 2U);
+  for (const auto& watch : watches_.Served()) EXPECT_TRUE(watch->HasEverSynced());
+  EXPECT_EQ(Orphan("owner"), kForget);
+  ASSERT_EQ(server_.Writes().size(), 2U);
+  EXPECT_EQ(server_.Writes().front().line, "PATCH /apis/x.test/v1/namespaces/shop/widgets/widget");
+}
+
+TEST_F(Collector, DependentOfADroppedResourceHoldsAnOrphaningOwnerForThirtySeconds) {
+  LoseSightOfWidgetOwnedBy(orphaning_owner_);
+  Pass(28s);
+  EXPECT_EQ(Orphan("owner"), kAddRateLimited);
+  Pass(1s);
+  EXPECT_EQ(Orphan("owner"), kForget);
+  EXPECT_EQ(Requests(), "GET owner, PATCH owner");
+}
+
+TEST_F(Collector, DependentOfADroppedResourceHoldsAWaitingOwnerForThirtySeconds) {
+  LoseSightOfWidgetOwnedBy(waiting_owner_);
+  Pass(28s);
+  DrainDeleteQueue();
+  EXPECT_TRUE(server_.Writes().empty());
+  Pass(1s);
+  DrainDeleteQueue();
+  ASSERT_EQ(server_.Writes().size(), 1U);
+  EXPECT_EQ(server_.Writes().front().line, Line("PATCH", "owner"));
+}
+
+TEST_F(Collector, DefinitionsAreWatchedAsMetadataAndForGood) {
+  Start({});
+  const std::vector<fakes::SeenRequest> watches = server_.Seen("WATCH /apis/api");
+  for (const fakes::SeenRequest& watch : watches) {
+    EXPECT_TRUE(watch.headers.at("Accept").contains("as=PartialObjectMetadata")) << watch.line;
+  }
+  EXPECT_FALSE(
+      world_.informers.Remove(world_.informers.For<api::CustomResourceDefinition>().informer(),
+                              cache::SharedInformerFactory::Ending::kAtOnce));
 }
 
 TEST_F(Collector, ObjectsOfARetiredVersionStayUntilItsSuccessorHasSynced) {
