@@ -30,7 +30,7 @@ Advice AdviseOnDeletion(const Snapshot& snapshot, const Tree& tree) {
   const auto others = static_cast<size_t>(std::ranges::count_if(tree.rows, [&](const Row& other) {
     return other.cause && !other.named && (other.state != "cycle" || cause.state != "cycle");
   }));
-  if (others > 0) verdict += StrCat(" See below for ", Count(others, "more cause"), '.');
+  if (others > 0) verdict += StrCat(" It is also held by ", Count(others, "other object"), '.');
   return {.verdict = verdict, .next_step = cause.next_step, .command = cause.command};
 }
 

@@ -132,6 +132,7 @@ Result<api::Resource> ResolveType(const client::Discovery& discovery, std::strin
     }
   }
   std::vector<std::string_view> down;
+  down.reserve(discovery.failed.size());
   for (const auto& [api_version, error] : discovery.failed) down.push_back(api_version);
   return Invalid(StrCat("the cluster has no type \"", type, '"',
                         down.empty() ? "" : StrCat(" (unavailable now: ", Join(down, ", "), ')'),

@@ -98,6 +98,7 @@ std::vector<Line> Summarise(const std::vector<Row>& tree) {
 
 std::string DescribeOmitted(const Line& line) {
   std::vector<std::string> counts;
+  counts.reserve(line.omitted_kinds.size());
   for (const auto& [kind, count] : line.omitted_kinds) counts.push_back(StrCat(count, ' ', kind));
   return StrCat(
       "… ", Join(counts, ", "), " more",
