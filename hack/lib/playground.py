@@ -32,6 +32,7 @@ def report_failure(skiff: Process, cause: object) -> int:
 def stay_up(cluster: Cluster, skiff: Process) -> int:
     kubeconfig = cluster.kubeconfig()
     kubectl = shlex.join([program("kubectl"), f"--kubeconfig={kubeconfig}"])
+    explain = shlex.join([SKIFF, "explain", f"--kubeconfig={kubeconfig}"])
     print(f"""
 The cluster stays up until Ctrl-C. It has no scheduler and runs no containers.
 
@@ -39,6 +40,7 @@ The cluster stays up until Ctrl-C. It has no scheduler and runs no containers.
   skiff's log  {skiff.log}
 
   {kubectl} get nodes,pods,endpointslices
+  {explain} service/web
 """)
     try:
         while skiff.exit_code is None:
@@ -73,6 +75,7 @@ def main() -> int:
         skiff = cluster.spawn("skiff", [SKIFF, f"--kubeconfig={cluster.kubeconfig()}", *FLAGS])
         try:
             tour.Tour(cluster.api, kubelets, skiff).show()
+            tour.explain(SKIFF, cluster.kubeconfig())
         except (AssertionError, ApiError, OSError) as error:
             return report_failure(skiff, error)
         return 0 if arguments.once else stay_up(cluster, skiff)

@@ -1,6 +1,10 @@
-"""skiff's three jobs, each set off by one change and read back from the API server."""
+"""skiff's three jobs, each set off by one change and read back from the API server, and one explanation."""
 
+import os
+import subprocess
+import textwrap
 from collections.abc import Callable
+from pathlib import Path
 
 from kubelets import Kubelets
 from progress import progress
@@ -125,6 +129,15 @@ class Tour:
                 for entry in one["endpoints"] or []
             },
         }
+
+
+def explain(binary: str, kubeconfig: Path) -> None:
+    """Asks about the pod that the tour has left terminating."""
+    print("\n4. skiff explain tells why that pod is still there\n  $ skiff explain pod/web-2")
+    environment = os.environ | {"KUBECONFIG": str(kubeconfig)}
+    done = subprocess.run([binary, "explain", "pod/web-2"], env=environment, capture_output=True, text=True)
+    print(textwrap.indent(done.stdout + done.stderr, "    "), end="")
+    assert f"unreachable node {NODES[-1]}" in done.stdout, "skiff explain did not name the silent node"
 
 
 def _readiness(ready: bool) -> Object:
