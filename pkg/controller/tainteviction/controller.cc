@@ -24,6 +24,8 @@ constexpr int kPodWorkers = 8;
 constexpr Duration kLongestRetry = 10s;
 // How long one read of a node serves its pods.
 constexpr Duration kReadLifetime = 5s;
+// Retries are spread out in time, and share a read only with those that come due with them.
+constexpr Duration kReadLifetimeForRetry = 100ms;
 // An eviction this late was held up by something, such as a pause or an outage.
 constexpr Duration kLate = 1s;
 
@@ -77,7 +79,8 @@ Outcome TaintEviction::Attempt(const Eviction& eviction, const std::stop_token& 
   const Result<api::Ptr<api::Pod>> live = client_.Get<api::Pod>(key, stop);
   if (!live) return live.error().IsNotFound() ? Finish(eviction) : Retry{.cause = live.error()};
   const api::Pod& pod = **live;
-  if (pod.meta.uid != eviction.pod->meta.uid || IsEvicted(pod)) return Finish(eviction);
+  if (pod.meta.uid != eviction.pod->meta.uid) return Finish(eviction);
+  if (IsEvicted(pod) && !eviction.announced) return Finish(eviction);
   // The deadline is planned again once the cache shows the new tolerations.
   if (pod.tolerations != eviction.pod->tolerations) return Retry{};
 
@@ -133,8 +136,9 @@ Result<api::Ptr<api::Node>> TaintEviction::ReadNode(const Eviction& eviction,
   TaintedNode& node = *eviction.node;
   const std::scoped_lock lock(node.read_mutex);
   const Instant now = clock_.Now();
+  const bool first_attempt = eviction.last_attempt == Instant::min();
   if (node.read_began < eviction.deadline.at || node.read_began <= eviction.last_attempt ||
-      now - node.read_began > kReadLifetime) {
+      now - node.read_began > (first_attempt ? kReadLifetime : kReadLifetimeForRetry)) {
     node.read_began = now;
     node.read = client_.Get<api::Node>({.name = eviction.pod->node_name}, stop);
   }

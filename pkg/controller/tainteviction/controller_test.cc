@@ -157,6 +157,31 @@ TEST_F(EvictionTest, ManyPodsShareEachReadAndAreAllRetriedInTime) {
   EXPECT_EQ(world_.server->Seen(kNodeRead).size(), 2U);
 }
 
+TEST_F(EvictionTest, RetryDoesNotTrustAnotherPodsEarlierRead) {
+  StartCountdown();
+  world_.server->Once(kDelete, ErrorReply(500));
+  EXPECT_EQ(WritesAfter(300s), Evicted());
+  world_.clock.Step(1ms);
+  world_.Put(MakePod("other", "node"));
+  EXPECT_EQ(WritesAfter(0s).size(), 2U);
+  world_.PutLive(NodeWith({}));
+  EXPECT_EQ(WritesAfter(1s), Lines{});
+}
+
+TEST_F(EvictionTest, TerminatingPodIsDeletedThoughItAlreadyShowsOurCondition) {
+  pod_.meta.deletion_time = fakes::kLongAgo;
+  world_.Put(pod_);
+  StartCountdown();
+  world_.server->Once(kDelete, ErrorReply(500));
+  EXPECT_EQ(WritesAfter(300s), Evicted());
+  pod_.disruption = {{.status = api::ConditionStatus::kTrue, .reason = kCause.reason}};
+  world_.Put(pod_);
+  EXPECT_EQ(WritesAfter(10s), Lines{kDelete});
+  EXPECT_TRUE(world_.HasMetric("taint_eviction_controller_pod_deletions_total 1"));
+  world_.Put(NodeWith({NoExecute("b")}));
+  EXPECT_EQ(WritesAfter(1h), Lines{});
+}
+
 TEST_F(EvictionTest, SlowPatchIsFollowedByAnotherRead) {
   StartCountdown();
   world_.server->On(kPatch, [this](const fakes::SeenRequest&) {

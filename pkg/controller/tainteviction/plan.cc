@@ -54,7 +54,8 @@ bool IsEvicted(const api::Pod& pod) {
 std::optional<Deadline> PlanDeadline(const api::Pod& pod, const Taints& taints,
                                      const std::optional<Deadline>& current, Instant now) {
   const Tolerance tolerance = ToleranceOf(pod, taints);
-  if (!tolerance.limit || IsEvicted(pod)) return std::nullopt;
+  // Our own condition makes a terminating pod look evicted before its DELETE is sent.
+  if (!tolerance.limit || (!current && IsEvicted(pod))) return std::nullopt;
   if (current && current->counted_down && !tolerance.unmatched) return current;
   if (*tolerance.limit > 0s) return Deadline{.at = now + *tolerance.limit, .counted_down = true};
   return current && !current->counted_down ? current : Deadline{.at = now};
