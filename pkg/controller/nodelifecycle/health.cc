@@ -26,6 +26,7 @@ void Health::Observe(const api::Node& node, Instant now) {
 
 void Health::Observe(const api::Lease& lease, Instant now) {
   if (has_lease_ && lease.spec.renew_time <= renew_time_) return;
+  renewed_ = has_lease_;
   has_lease_ = true;
   renew_time_ = lease.spec.renew_time;
   Restart(now);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include "pkg/api/lease.h"
 #include "pkg/api/node.h"
@@ -23,6 +24,8 @@ class Health {
 
   void Observe(const api::Node& node, Instant now);
   void Observe(const api::Lease& lease, Instant now);
+  // Whether its Lease has moved on since the last call.
+  bool TakeRenewal() { return std::exchange(renewed_, false); }
 
   // Its grace period is over, and a live read has yet to confirm that.
   bool IsOverdue(const GracePeriods& grace, Instant now) const;
@@ -42,6 +45,7 @@ class Health {
   std::optional<Time> renew_time_;  // The latest that was ever seen, cached or live.
   bool has_ready_;
   bool has_lease_ = false;
+  bool renewed_ = false;
   bool excused_ = false;
   bool silent_ = false;
 };

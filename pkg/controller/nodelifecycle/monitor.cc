@@ -85,6 +85,7 @@ void Monitor::Pass(const std::stop_token& stop) {
   Retaint(visits, healthy, stop);
 
   ConfirmSilence(visits, stop);
+  LookForRecoveries(visits, stop);
   const auto silent_with_work = [&](const Visit& visit) {
     return visit.record->health.silent() && (visit.node->ready != ConditionStatus::kUnknown ||
                                              !marker_.UnmarkedOn(visit.node->meta.name).empty());
@@ -167,6 +168,20 @@ void Monitor::ConfirmSilence(const Visits& visits, const std::stop_token& stop) 
   for (const Visit& visit : visits) {
     if (overdue(visit)) visit.record->health.ConfirmSilence();
   }
+}
+
+// An Unknown node that renews its Lease is probably Ready. Behind a stalled watch of nodes it would
+// keep its taint, and lose its pods.
+void Monitor::LookForRecoveries(Visits& visits, const std::stop_token& stop) {
+  const auto may_be_back = [](const Visit& visit) {
+    return visit.record->health.TakeRenewal() && visit.node->ready == ConditionStatus::kUnknown &&
+           nodeutil::HasHealthTaint(*visit.node);
+  };
+  const auto read = [&](Visit& visit) {
+    const Symbol name = visit.node->meta.name;
+    WarnIfFailed(name, "looking for its recovery", Adopt(visit, nodes_.ReadLive(name, stop)));
+  };
+  InParallel(visits, may_be_back, read, stop);
 }
 
 void Monitor::HandleSilence(Visit& visit, const std::stop_token& stop) {

@@ -45,6 +45,7 @@ class Monitor {
   Visits TakeRollCall();
   void Listen(const Visit& visit);
   void ConfirmSilence(const Visits& visits, const std::stop_token& stop);
+  void LookForRecoveries(Visits& visits, const std::stop_token& stop);
   void HandleSilence(Visit& visit, const std::stop_token& stop);
   Status WriteUnknown(Visit& visit, const std::stop_token& stop);
   Status Adopt(Visit& visit, const Result<NodePtr>& node);

@@ -170,6 +170,20 @@ TEST_F(MonitorTest, PodThatTurnsReadyAgainMakesUsReadTheNode) {
   EXPECT_EQ(world_.NewWrites(), Lines{});
 }
 
+TEST_F(MonitorTest, RenewedLeaseRevealsARecoveryThatTheNodeCacheMisses) {
+  const std::vector<api::Taint> taints = {NoExecute(nodeutil::kUnreachable)};
+  world_.Put(MakeNode("node", kUnknown, taints));
+  RenewLive();
+  PassAfter(51s);
+  EXPECT_TRUE(world_.server->Seen("GET /api/v1/nodes/node").empty());
+
+  world_.PutLive(MakeNode("node", kTrue, taints));
+  RenewLive();
+  PassAfter(51s);
+  PassAfter(5s);
+  EXPECT_EQ(world_.NewWrites(), Lines{kTaintWrite});
+}
+
 TEST_F(MonitorTest, NodeThatRecoversBeforeItsTurnGetsNoTaint) {
   world_.Put(MakeNode("node", kFalse));
   PassAfter(5s);
