@@ -67,10 +67,11 @@ void Outputs<T>::Audit(const std::stop_token& stop) {
     const Result<api::Ptr<T>> live =
         client_.Get<T>({.ns = doubt.key.ns, .name = record.name}, stop);
     if (!live && !live.error().ProvesAbsent(record.name)) continue;
-    if (live && (*live)->meta.uid == record.uid && key_of_(**live) == doubt.key) {
+    const bool exists = live && (*live)->meta.uid == record.uid && key_of_(**live) == doubt.key;
+    if (exists == (record.object != nullptr)) {
       memory_.Confirm(doubt, relists);
     } else {
-      memory_.Observe(doubt.key, {.uid = record.uid, .left = true});
+      memory_.Refute(doubt);
     }
   }
 }
@@ -145,7 +146,7 @@ Status Outputs<T>::Sync::Conclude(const api::ObjectMeta& sent, const Result<api:
 template <class T>
 void Outputs<T>::Sync::ReadAgain(const api::ObjectMeta& sent) {
   const Result<api::Ptr<T>> live = outputs_.client_.template Get<T>(sent.key(), stop_);
-  if (live && (*live)->meta.resource_version != sent.resource_version) {
+  if (live && api::IsLaterVersion((*live)->meta.resource_version, sent.resource_version)) {
     RememberStored(sent, *live);
     outdated_ = true;
     replaced_ = (*live)->meta.uid != sent.uid;

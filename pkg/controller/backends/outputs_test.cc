@@ -82,7 +82,7 @@ TEST(WriteMemory, SweepCopesWithEventsThatNeverCome) {
       {Wrote(10), std::nullopt, 1, 1, false},
       {deleted, std::nullopt, 0, 0, false},
       {deleted, std::nullopt, 1, 0, true},
-      {deleted, 9, 1, 0, false},
+      {deleted, 9, 1, 1, false},
   };
   for (const Case& each : cases) {
     WriteMemory memory([](const api::ObjectKey&, bool) {});
@@ -98,6 +98,17 @@ TEST(WriteMemory, SweepCopesWithEventsThatNeverCome) {
     for (const WriteMemory::Doubt& doubt : doubts) memory.Confirm(doubt, each.relists);
     EXPECT_TRUE(memory.Sweep(find, each.relists).empty());
   }
+}
+
+TEST(WriteMemory, ASliceThatLeftAndCameBackBetweenTwoListsIsNotHiddenForEver) {
+  int foreign = 0;
+  WriteMemory memory([&](const api::ObjectKey&, bool) { ++foreign; });
+  memory.BeginSync(Web());
+  memory.Remember(Web(), {.name = "s", .uid = "u"});
+  memory.EndSync(Web());
+  memory.Refute(memory.Sweep([](const api::ObjectKey&) { return Wrote(12).object; }, 1).at(0));
+  EXPECT_EQ(foreign, 1);
+  EXPECT_TRUE(memory.empty());
 }
 
 class OutputsTest : public testing::Test {
@@ -149,13 +160,23 @@ TEST_F(OutputsTest, AReplyIsTheNewestStateUntilTheCachePassesIt) {
   EXPECT_EQ(foreign_, 1);
 }
 
+TEST_F(OutputsTest, AWriteThatWasUndoneUnseenIsAForeignChange) {
+  Reply("PUT", Slice(2));
+  EXPECT_TRUE(Sync().Update(Slice(1), "test").ok());
+  api::EndpointSlice undone = Slice(1);
+  undone.meta.resource_version = "3";
+  Watch(undone);
+  outputs_.Audit({});
+  EXPECT_EQ(foreign_, 1);
+}
+
 TEST_F(OutputsTest, AConflictReadsAgain) {
-  for (const int live : {1, 5}) {
+  for (const int live : {0, 1, 5}) {
     Reply("PUT", fakes::ErrorReply(409));
     Reply("GET", Slice(live));
     SliceOutputs::Sync sync = Sync();
     EXPECT_TRUE(sync.Update(Slice(1), "test").IsConflict());
-    EXPECT_EQ(sync.outdated(), live != 1) << "only progress may be retried at once";
+    EXPECT_EQ(sync.outdated(), live > 1) << "only progress may be retried at once";
   }
   EXPECT_EQ(Versions(), "5");
 }

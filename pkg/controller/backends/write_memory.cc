@@ -21,6 +21,8 @@ bool Absorb(std::vector<Record>& records, const WriteMemory::Notice& notice) {
   return notice.version != known;
 }
 
+bool IsSame(const Record& a, const Record& b) { return a.uid == b.uid && a.object == b.object; }
+
 bool CacheShows(const Record& record, const api::Object* cached, std::uint64_t relists) {
   if (record.object != nullptr) {
     return cached != nullptr && !api::IsLaterVersion(record.object->meta.resource_version,
@@ -87,19 +89,29 @@ std::vector<WriteMemory::Doubt> WriteMemory::Sweep(
     const std::function<api::Ptr<api::Object>(const api::ObjectKey&)>& find,
     std::uint64_t relists) {
   std::vector<Doubt> doubts;
-  const std::scoped_lock lock(mutex_);
+  std::vector<api::ObjectKey> overwritten;
+  std::unique_lock lock(mutex_);
   for (auto state = states_.begin(); state != states_.end(); state = EraseIfIdleLocked(state)) {
     if (state->second.syncing) continue;
     const api::ObjectKey& key = state->first;
     std::erase_if(state->second.records, [&](const Record& record) {
       const api::Ptr<api::Object> cached = find({.ns = key.ns, .name = record.name});
-      if (CacheShows(record, cached.get(), relists)) return true;
-      if (record.object != nullptr && record.relists != relists) {
+      if (CacheShows(record, cached.get(), relists)) {
+        // Where somebody undid our write between two lists, no handler sees a change.
+        if (record.object != nullptr &&
+            record.object->meta.resource_version != cached->meta.resource_version) {
+          overwritten.push_back(key);
+        }
+        return true;
+      }
+      if (record.relists != relists) {
         doubts.push_back({.key = key, .record = record});
       }
       return false;
     });
   }
+  lock.unlock();
+  for (const api::ObjectKey& key : overwritten) on_foreign_change_(key, /*deleted=*/false);
   return doubts;
 }
 
@@ -108,8 +120,20 @@ void WriteMemory::Confirm(const Doubt& doubt, std::uint64_t relists) {
   const auto found = states_.find(doubt.key);
   if (found == states_.end()) return;
   for (Record& record : found->second.records) {
-    if (record.object == doubt.record.object) record.relists = relists;
+    if (IsSame(record, doubt.record)) record.relists = relists;
   }
+}
+
+void WriteMemory::Refute(const Doubt& doubt) {
+  {
+    const std::scoped_lock lock(mutex_);
+    const auto found = states_.find(doubt.key);
+    if (found == states_.end()) return;
+    std::erase_if(found->second.records,
+                  [&](const Record& record) { return IsSame(record, doubt.record); });
+    EraseIfIdleLocked(found);
+  }
+  on_foreign_change_(doubt.key, /*deleted=*/doubt.record.object != nullptr);
 }
 
 bool WriteMemory::empty() const {

@@ -47,11 +47,13 @@ class WriteMemory {
     Record record;
   };
   // Drops the records that the cache has caught up with, as some writes cause no event. Returns
-  // those that it lacks although it has listed again: they may have come and gone unseen.
+  // those that it contradicts although it has listed again: they may have been undone unseen.
   std::vector<Doubt> Sweep(const std::function<api::Ptr<api::Object>(const api::ObjectKey&)>& find,
                            std::uint64_t relists);
-  // A live read, begun after that many relists, has found the object.
+  // A live read, begun after that many relists, agrees with the record.
   void Confirm(const Doubt& doubt, std::uint64_t relists);
+  // It does not, which is somebody else's change.
+  void Refute(const Doubt& doubt);
 
   bool empty() const;
 

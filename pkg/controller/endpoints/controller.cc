@@ -1,5 +1,8 @@
 #include "pkg/controller/endpoints/controller.h"
 
+#include <mutex>
+#include <unordered_set>
+
 #include "pkg/base/strings.h"
 #include "pkg/controller/backends/outputs.h"
 #include "pkg/controller/backends/service_tracker.h"
@@ -65,13 +68,33 @@ class EndpointsController final : public Controller {
     if (service == nullptr || !backends::SelectsPods(*service)) return;
     if (deleted) {
       queue_.Add(key);
-    } else {
+    } else if (queue_.IsOpen()) {
+      NoteEdit(key);
       queue_.AddAfter(key, backends::kForeignChangeDelay);
     }
   }
 
+  void NoteEdit(const Key& key) {
+    const std::scoped_lock lock(edited_mutex_);
+    edited_.insert(key);
+  }
+
+  bool TakeEdit(const Key& key) {
+    const std::scoped_lock lock(edited_mutex_);
+    return edited_.erase(key) > 0;
+  }
+
+  // People take a Service's selector away and then write its Endpoints. The cache may show the
+  // second step first, and nothing would bring back what we overwrote.
+  Status ConfirmSelector(const Key& key, const std::stop_token& stop) {
+    const Result<api::Ptr<api::Service>> live = client_.Get<api::Service>(key, stop);
+    if (live && !backends::SelectsPods(**live)) return Failed("the cached Service is out of date");
+    return live.status();
+  }
+
   Outcome Reconcile(const Key& key, const std::stop_token& stop) {
     const api::Ptr<api::Service> service = tracker_.services().Find(key);
+    if (service == nullptr || !backends::SelectsPods(*service)) TakeEdit(key);
     if (service == nullptr) {
       tracker_.Forget(key);
       return DeleteLeftover(key, stop);
@@ -83,12 +106,18 @@ class EndpointsController final : public Controller {
     const api::Endpoints* stored = sync.current().empty() ? nullptr : sync.current()[0].get();
     const auto [pods, trigger_time] = tracker_.Select(*service);
     const std::optional<Write> write = PlanEndpoints(*service, pods, stored, trigger_time);
+    const bool edited = TakeEdit(key);
     if (!write) return workqueue::Settled{};
+    if (const Status doubt = edited ? ConfirmSelector(key, stop) : Status(); !doubt.ok()) {
+      NoteEdit(key);
+      return workqueue::Retry{.cause = doubt};
+    }
 
     const Status status = stored == nullptr ? sync.Create(write->endpoints, write->reason)
                                             : sync.Update(write->endpoints, write->reason);
     if (status.ok()) tracker_.RestAfterWrite(key, pods.size());
     if (status.ok() || backends::NamespaceIsTerminating(status)) return workqueue::Settled{};
+    if (edited || sync.outdated()) NoteEdit(key);
     if (sync.outdated()) return workqueue::Revisit{};
     if (status.fault() != Fault::kCancelled) {
       ReportFailure(write->endpoints.meta, stored == nullptr, status);
@@ -124,6 +153,8 @@ class EndpointsController final : public Controller {
   const int workers_;
   workqueue::WorkQueue queue_;
   backends::ServiceTracker tracker_;
+  std::mutex edited_mutex_;
+  std::unordered_set<Key> edited_;  // By somebody else, and not yet synced.
   Outputs outputs_;
 };
 
