@@ -164,6 +164,31 @@ TEST_F(NamespaceControllerTest, DoesNotFinalizeWithoutProof) {
   EXPECT_TRUE(server.Seen("PUT " + kShop + "/finalize").empty());
 }
 
+TEST_F(NamespaceControllerTest, DeletesWhatItCannotListButDoesNotFinalize) {
+  server.On("GET " + kShop + "/secrets", ErrorReply(403));
+  EXPECT_EQ(Pass(), "retry");
+  EXPECT_EQ(Writes(), (Lines{"DELETE secrets", "PUT status"}));
+}
+
+TEST_F(NamespaceControllerTest, ARetiredVersionProvesNothing) {
+  const auto group_at = [](std::string_view version) {
+    return FakeReply{
+        .body = StrCat(R"({"groups":[{"name":"a","versions":[{"version":")", version, R"("}]}]})")};
+  };
+  server.On("GET /apis", group_at("v1"));
+  const FakeReply widgets{.body = R"({"resources":[{"name":"widgets","kind":"Widget",)"
+                                  R"("namespaced":true,"verbs":["list","delete"]}]})"};
+  server.On("GET /apis/a/", widgets);
+  server.On("GET /apis/a/v1/namespaces", [&](const SeenRequest&) {
+    server.On("GET /apis", group_at("v2"));
+    server.On("GET /apis/a/v2", widgets);
+    server.On("GET /apis/a/v1/namespaces", ErrorReply(404));
+    return ErrorReply(404);
+  });
+  EXPECT_EQ(Pass(), "retry");
+  EXPECT_TRUE(server.Seen("PUT " + kShop + "/finalize").empty());
+}
+
 TEST_F(NamespaceControllerTest, DoesNotDeleteAgainWhatOnlyAFinalizerHolds) {
   Holds("secrets", {Content("key", StrCat(kDeleted, R"("finalizers":["hold"],)"))});
   EXPECT_EQ(Pass(), "8s");

@@ -55,11 +55,12 @@ Leftover Sweep::Clear(const client::ServedResource& target) {
   };
   // What cannot be listed is deleted unseen, and then counts as empty. Pods need proof.
   const auto unlistable = [&](const Status& status) {
-    return IsUnsupported(status) && !IsPods(target);
+    return IsUnsupported(status) && !IsPods(target) && !MayHaveMoved(target);
   };
 
   Result<std::vector<Item>> items = List(target);
-  if (!items && !unlistable(items.error())) return fail(items.error());
+  // Deleting may work where listing does not. The second list then reports the error.
+  if (!items && IsPods(target)) return fail(items.error());
   if (items && std::ranges::none_of(*items, NeedsDeletion)) return assess(*items);
 
   if (Status status = DeleteAll(target); !status.ok()) {
@@ -75,6 +76,15 @@ Leftover Sweep::Clear(const client::ServedResource& target) {
   }
   if (items) return assess(*items);
   return unlistable(items.error()) ? assess({}) : fail(items.error());
+}
+
+// The path of a version that has just been retired gives 404, while its objects still exist.
+bool Sweep::MayHaveMoved(const client::ServedResource& target) {
+  if (!target.Allows("list")) return false;
+  const Result<client::Discovery> discovery = client::Discover(client_, stop_);
+  return !discovery || std::ranges::any_of(discovery->Preferred(), [&](const auto& served) {
+    return served.resource.Name() == target.resource.Name() && served.resource != target.resource;
+  });
 }
 
 Result<std::vector<Item>> Sweep::List(const client::ServedResource& target) {

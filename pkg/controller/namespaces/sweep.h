@@ -22,6 +22,7 @@ class Sweep {
 
  private:
   Leftover Clear(const client::ServedResource& target);
+  bool MayHaveMoved(const client::ServedResource& target);
   Result<std::vector<Item>> List(const client::ServedResource& target);
   Status DeleteAll(const client::ServedResource& target);
   Status DeleteOneByOne(const client::ServedResource& target);
