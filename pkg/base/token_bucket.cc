@@ -23,4 +23,6 @@ Duration TokenBucket::Reserve(Instant now) {
   return tokens_ >= 0 ? 0s : FromSeconds(-tokens_ / rate_);
 }
 
+void TokenBucket::Refund() { tokens_ = std::min(burst_, tokens_ + 1); }
+
 }  // namespace skiff

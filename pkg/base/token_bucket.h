@@ -13,6 +13,8 @@ class TokenBucket {
   bool TryTake(Instant now);
   // Takes a token, on credit if need be, and tells how long to wait for it. REQUIRES: rate > 0.
   Duration Reserve(Instant now);
+  // Returns a reserved token that was not used.
+  void Refund();
 
  private:
   void Refill(Instant now);

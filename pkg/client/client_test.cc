@@ -131,8 +131,32 @@ TEST_F(ClientTest, DrainingFailsWhileAWriteIsUnanswered) {
   WriteGate gate([] { return true; });
   ASSERT_TRUE(gate.Enter().ok());
   EXPECT_FALSE(gate.CloseAndDrain(clock_, 0s));
-  gate.Leave(false);
-  EXPECT_FALSE(gate.CloseAndDrain(clock_, 0s));
+  gate.Leave(true, clock_.Now());
+  EXPECT_TRUE(gate.CloseAndDrain(clock_, 0s));
+}
+
+TEST_F(ClientTest, DrainingFailsSoonAfterAWriteWhoseOutcomeIsUnknown) {
+  for (const FakeReply& reply :
+       {FakeReply{.code = 0, .ending = {Fault::kBroken, "reset"}}, ErrorReply(504)}) {
+    server_->On("", reply);
+    WriteGate gate([] { return true; });
+    Client client = Make({.gate = &gate});
+    EXPECT_FALSE(Delete(client).ok());
+    clock_.Step(1s);
+    EXPECT_FALSE(gate.CloseAndDrain(clock_, 2s));
+    clock_.Step(2s);
+    EXPECT_TRUE(gate.CloseAndDrain(clock_, 2s));
+  }
+}
+
+TEST_F(ClientTest, ACancelledRequestReturnsItsToken) {
+  server_->On("", FakeReply{.body = kPod});
+  Client client = Make({.qps = 1, .burst = 1});
+  std::stop_source stop;
+  stop.request_stop();
+  EXPECT_FALSE(client.Get<api::Pod>({"n", "a"}, stop.get_token()));
+  EXPECT_TRUE(Get(client).ok());
+  EXPECT_EQ(clock_.elapsed(), 0s);
 }
 
 TEST_F(ClientTest, ADryRunCountsEachWriteOnceAndSendsNone) {

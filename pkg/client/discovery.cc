@@ -133,9 +133,15 @@ GroupVersions ReadLegacyGroups(JsonView root) {
   return found;
 }
 
-GroupVersions FetchGroupVersions(Rest& rest, const std::string& path, const std::stop_token& stop) {
+Duration TimeLeft(Instant deadline) {
+  return std::max<Duration>(deadline - std::chrono::steady_clock::now(), 1ms);
+}
+
+GroupVersions FetchGroupVersions(Rest& rest, const std::string& path, Instant deadline,
+                                 const std::stop_token& stop) {
   const Result<Reply> reply = rest.Call(
-      {.path = path, .accept = std::string(kAggregatedOrLegacy), .timeout = kTimeLimit}, stop);
+      {.path = path, .accept = std::string(kAggregatedOrLegacy), .timeout = TimeLeft(deadline)},
+      stop);
   if (!reply) return reply.error();
   const Result<JsonDocument> document = JsonDocument::Parse(reply->body);
   if (!document) return document.error();
@@ -146,10 +152,11 @@ GroupVersions FetchGroupVersions(Rest& rest, const std::string& path, const std:
   return core ? ReadLegacyCore(document->root()) : ReadLegacyGroups(document->root());
 }
 
-Resources FetchLegacyResources(Rest& rest, const GroupVersion& in, const std::stop_token& stop) {
+Resources FetchLegacyResources(Rest& rest, const GroupVersion& in, Instant deadline,
+                               const std::stop_token& stop) {
   const std::string prefix = in.group.empty() ? "/api" : "/apis/" + UrlEscape(in.group);
-  const Result<Reply> reply =
-      rest.Call({.path = StrCat(prefix, '/', UrlEscape(in.version)), .timeout = kTimeLimit}, stop);
+  const Result<Reply> reply = rest.Call(
+      {.path = StrCat(prefix, '/', UrlEscape(in.version)), .timeout = TimeLeft(deadline)}, stop);
   if (!reply) return reply.error();
   const Result<JsonDocument> document = JsonDocument::Parse(reply->body);
   if (!document) return document.error();
@@ -184,9 +191,10 @@ std::vector<ServedResource> Discovery::Preferred() const {
 }
 
 Result<Discovery> Discover(Client& client, const std::stop_token& stop) {
+  const Instant deadline = std::chrono::steady_clock::now() + kTimeLimit;
   std::vector<GroupVersion> versions;
   for (const std::string path : {"/api", "/apis"}) {
-    GroupVersions found = FetchGroupVersions(client.rest(), path, stop);
+    GroupVersions found = FetchGroupVersions(client.rest(), path, deadline, stop);
     if (!found) return found.error().In("discovery of " + path);
     std::ranges::move(*found, std::back_inserter(versions));
   }
@@ -197,7 +205,7 @@ Result<Discovery> Discover(Client& client, const std::stop_token& stop) {
     if (!version.resources) legacy.push_back(&version);
   }
   ForEachInParallel(legacy.size(), kParallelRequests, [&](size_t i) {
-    legacy[i]->resources = FetchLegacyResources(client.rest(), *legacy[i], stop);
+    legacy[i]->resources = FetchLegacyResources(client.rest(), *legacy[i], deadline, stop);
   });
   if (stop.stop_requested()) return Cancelled();
 

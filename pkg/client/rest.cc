@@ -88,7 +88,11 @@ bool Rest::WaitForToken(std::string_view method, const std::stop_token& stop) {
     wait = bucket_.Reserve(clock_.Now());
   }
   metrics_->ObserveWait(method, wait);
-  return clock_.Sleep(wait, stop);
+  if (clock_.Sleep(wait, stop)) return true;
+  // Otherwise callers who give up would leave a debt that grows without bound.
+  const std::scoped_lock lock(bucket_mutex_);
+  bucket_.Refund();
+  return false;
 }
 
 Rest::Attempt Rest::Try(const Request& request, const ReplyHandler& handler,
@@ -130,7 +134,7 @@ Rest::Attempt Rest::Try(const Request& request, const ReplyHandler& handler,
       transport_->Exchange(http, dispatch, IsWrite(request) ? std::stop_token() : stop);
 
   const int code = attempt.head.code;
-  if (in_gate) options_.gate->Leave(code != 0);
+  if (in_gate) options_.gate->Leave(code != 0 && code != 504, clock_.Now());
   if (code == 0 && attempt.status.fault() != Fault::kCancelled)
     metrics_->CountRequest(request.method, 0);
   if (!request.watch)

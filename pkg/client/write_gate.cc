@@ -11,19 +11,20 @@ Status WriteGate::Enter() {
   return {};
 }
 
-void WriteGate::Leave(bool answered) {
+void WriteGate::Leave(bool outcome_known, Instant now) {
   const std::scoped_lock lock(mutex_);
   --in_flight_;
-  if (closed_ && !answered) lost_since_closed_ = true;
+  if (!outcome_known) last_unknown_ = now;
   left_.notify_all();
 }
 
 bool WriteGate::CloseAndDrain(Clock& clock, Duration patience) {
-  const Instant deadline = clock.Now() + patience;
+  const Instant began = clock.Now();
+  const Instant deadline = began + patience;
   std::unique_lock lock(mutex_);
   closed_ = true;
   while (in_flight_ > 0 && clock.Now() < deadline) clock.WaitUntil(left_, lock, deadline);
-  return in_flight_ == 0 && !lost_since_closed_;
+  return in_flight_ == 0 && last_unknown_ < began - patience;
 }
 
 }  // namespace skiff::client

@@ -17,9 +17,11 @@ class WriteGate {
 
   // On success, the write counts as in flight until Leave.
   Status Enter();
-  void Leave(bool answered);
+  // `outcome_known` is false where the server may still be applying it.
+  void Leave(bool outcome_known, Instant now);
 
-  // Admits no further write, and waits for those in flight. True where each got its answer in time.
+  // Admits no further write, and waits for those in flight. True where the outcome is known of
+  // each of them, and of each that ended within `patience` before.
   bool CloseAndDrain(Clock& clock, Duration patience);
 
  private:
@@ -28,7 +30,7 @@ class WriteGate {
   std::condition_variable left_;
   int in_flight_ = 0;
   bool closed_ = false;
-  bool lost_since_closed_ = false;
+  Instant last_unknown_ = Instant::min();
 };
 
 }  // namespace skiff::client

@@ -170,7 +170,7 @@ Status Elector::ListAndWatch(const std::stop_token& stop) {
   std::ranges::for_each(list->items, see);
   return client_.Watch(
       api::Lease::kResource, type,
-      {.selection = ours, .resource_version = list->resource_version, .timeout = 60s}, on_event,
+      {.selection = ours, .resource_version = list->resource_version, .timeout = 25s}, on_event,
       stop);
 }
 

@@ -42,12 +42,6 @@ client::ClientOptions Guarded(const Options& options, client::WriteGate& gate,
   return guarded;
 }
 
-Status SyncStatus(const cache::Informer& informer) {
-  if (informer.HasSynced()) return {};
-  const std::string error = informer.health().last_error;
-  return Failed(StrCat("not synced yet", error.empty() ? "" : ": ", error));
-}
-
 }  // namespace
 
 Result<std::unique_ptr<Manager>> Manager::Create(const Options& options, Cluster cluster,
@@ -185,8 +179,9 @@ bool Manager::WaitForCaches(const Member& member) {
   for (const auto& informer : member.required) {
     while (!informer->WaitForSync(stop, next_report)) {
       if (stop.stop_requested()) return false;
-      LOG(WARNING) << member.name << " waits for " << informer->resource().Name() << ": "
-                   << SyncStatus(*informer).message();
+      const std::string cause = informer->health().last_error;
+      LOG(WARNING) << member.name << " waits for " << informer->resource().Name()
+                   << (cause.empty() ? "" : ": ") << cause;
       next_report = clock_.Now() + kLaterWaitReports;
     }
   }
@@ -243,7 +238,9 @@ std::vector<server::Check> Manager::Readiness() const {
     for (const auto& informer : member.required) {
       std::string name = informer->resource().Name();
       if (std::ranges::contains(checks, name, &server::Check::name)) continue;
-      checks.emplace_back(std::move(name), SyncStatus(*informer));
+      // Anyone may ask, so the cause, which can name users and addresses, stays in the log.
+      checks.emplace_back(std::move(name),
+                          informer->HasSynced() ? Status() : Failed("not synced yet"));
     }
   }
   return checks;

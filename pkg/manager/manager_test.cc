@@ -140,8 +140,7 @@ TEST_F(ManagerTest, AForbiddenResourceHoldsUpOnlyItsOwnController) {
   EXPECT_EQ(Get("/livez").body, "ok");
   EXPECT_TRUE(Get("/healthz", {{"verbose", ""}}).body.contains("[+]pods-controller ok\n"));
   EXPECT_EQ(Get("/readyz").code, 500);
-  EXPECT_TRUE(Eventually([&] { return Get("/readyz").body.contains("not synced yet: "); }));
-  EXPECT_TRUE(Get("/readyz").body.contains("[-]pods"));
+  EXPECT_TRUE(Get("/readyz").body.contains("[-]pods failed: not synced yet\n"));
 
   server_->On("GET /api/v1/pods", fakes::ListReply({}));
   ASSERT_TRUE(InTime([&] { return Deletes() == 2; }));
