@@ -30,5 +30,7 @@ int main(int argc, char** argv) {
   RaiseOpenFileLimit();
   // With an arena for each of our many threads, what one frees is of no use to the others.
   mallopt(M_ARENA_MAX, 1);
+  // Otherwise each TLS buffer that is allocated or freed first has all small free blocks merged.
+  mallopt(M_MXFAST, 0);
   skiff::manager::RunDaemon(arguments);
 }

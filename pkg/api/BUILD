@@ -8,5 +8,13 @@ skiff_library(
 
 skiff_test(
     name = "api_test",
+    data = [":testdata"],
     deps = [":api"],
+)
+
+# One pod of the benchmark's workload, as kube-apiserver sent it in each format.
+filegroup(
+    name = "testdata",
+    srcs = glob(["testdata/*"]),
+    visibility = ["//test:__subpackages__"],
 )

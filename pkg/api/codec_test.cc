@@ -4,12 +4,14 @@
 
 #include <random>
 
+#include "pkg/api/body.h"
 #include "pkg/api/endpoint_slice.h"
 #include "pkg/api/ip.h"
 #include "pkg/api/node.h"
 #include "pkg/api/pod.h"
 #include "pkg/api/service.h"
 #include "pkg/api/wire_test.h"
+#include "pkg/base/file.h"
 
 namespace skiff::api {
 namespace {
@@ -76,6 +78,14 @@ TEST(Codec, PodKeepsWhatControllersRead) {
   EXPECT_EQ(pod.ready, ConditionStatus::kTrue);
   EXPECT_FALSE(pod.ready_transition_time);
   EXPECT_TRUE(pod.evicted && pod.finished());
+}
+
+TEST(Codec, ARealPodDecodesAlikeInBothFormats) {
+  const std::string body = ReadFile("pkg/api/testdata/pod.pb").value();
+  const Pod pod = Both<Pod>(ReadFile("pkg/api/testdata/pod.json").value(),
+                            std::string(Unwrap(Format::kProtobuf, body).value().bytes));
+  EXPECT_EQ(pod.ips, SharedList<Symbol>{"10.128.0.0"});
+  EXPECT_EQ(pod.tolerations.size(), 2);
 }
 
 TEST(Codec, ReadsQuantitiesAndTargetPorts) {

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -16,11 +17,8 @@ class JsonWriter {
   template <Described T>
   static Json Write(const T& value) {
     JsonWriter writer;
-    if constexpr (std::derived_from<T, Object>) {
-      writer.object_.Set("apiVersion", T::kResource.ApiVersion()).Set("kind", T::kResource.kind);
-    }
-    T::Describe(writer, value);
-    return std::move(writer.object_);
+    writer.WriteValue(value);
+    return Json::Raw(std::move(writer.out_));
   }
 
   template <class T>
@@ -29,52 +27,85 @@ class JsonWriter {
   }
 
   void Required(unsigned /*number*/, std::string_view name, const auto& member) {
-    object_.Set(name, Write(member));
+    WriteName(name);
+    WriteValue(member);
   }
 
   void Nested(unsigned /*number*/, std::string_view name, const auto& describe) {
-    JsonWriter writer;
-    describe(writer);
-    if (writer.object_ != Json::Object()) object_.Set(name, writer.object_);
+    const size_t before = out_.size();
+    WriteName(name);
+    const size_t opening = out_.size();
+    out_ += '{';
+    describe(*this);
+    out_ += '}';
+    if (out_.size() == opening + 2) out_.resize(before);
   }
 
  private:
-  template <std::convertible_to<Json> T>
-  static Json Write(const T& value) {
-    return value;
+  void Separate() {
+    if (out_.back() != '{' && out_.back() != '[') out_ += ',';
   }
 
+  // A field's name needs no escaping.
+  void WriteName(std::string_view name) {
+    Separate();
+    out_.append("\"").append(name).append("\":");
+  }
+
+  template <Described T>
+  void WriteValue(const T& value) {
+    out_ += '{';
+    if constexpr (std::derived_from<T, Object>) {
+      Required(0, "apiVersion", T::kResource.ApiVersion());
+      Required(0, "kind", T::kResource.kind);
+    }
+    T::Describe(*this, value);
+    out_ += '}';
+  }
+
+  void WriteValue(const std::string& text) { AppendJsonString(out_, text); }
+  void WriteValue(const Symbol& text) { AppendJsonString(out_, text); }
+  void WriteValue(std::integral auto value) { out_ += Json(value).text(); }
   // Always with microseconds: a MicroTime needs them, and the server drops them from a Time.
-  static Json Write(Time time) { return FormatMicroTime(time); }
+  void WriteValue(Time time) { WriteValue(FormatMicroTime(time)); }
+
+  // Only Field takes one, and so it has a value.
+  template <class T>
+  void WriteValue(const std::optional<T>& value) {
+    WriteValue(value.value());
+  }
+
+  void WriteValue(const StringMap& map) {
+    out_ += '{';
+    for (const auto& [key, value] : map) {
+      Separate();
+      WriteValue(key);
+      out_ += ':';
+      WriteValue(value);
+    }
+    out_ += '}';
+  }
 
   template <class T>
-  static Json Write(const std::optional<T>& value) {
-    return value ? Write(*value) : nullptr;
-  }
-
-  static Json Write(const StringMap& map) {
-    Json object = Json::Object();
-    for (const auto& [key, value] : map) object.Set(key, value);
-    return object;
+  void WriteValue(const std::vector<T>& items) {
+    WriteArray(items);
   }
 
   template <class T>
-  static Json Write(const std::vector<T>& items) {
-    return WriteArray(items);
+  void WriteValue(const SharedList<T>& items) {
+    WriteArray(items);
   }
 
-  template <class T>
-  static Json Write(const SharedList<T>& items) {
-    return WriteArray(items);
+  void WriteArray(const auto& items) {
+    out_ += '[';
+    for (const auto& item : items) {
+      Separate();
+      WriteValue(item);
+    }
+    out_ += ']';
   }
 
-  static Json WriteArray(const auto& items) {
-    Json array = Json::Array();
-    for (const auto& item : items) array.Append(Write(item));
-    return array;
-  }
-
-  Json object_ = Json::Object();
+  std::string out_;
 };
 
 }  // namespace skiff::api

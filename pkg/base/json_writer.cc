@@ -15,6 +15,12 @@ struct StringOutput {
 
 }  // namespace
 
+void AppendJsonString(std::string& out, std::string_view text) {
+  StringOutput output{out};
+  rapidjson::Writer<StringOutput>(output).String(text.empty() ? "" : text.data(),
+                                                 static_cast<rapidjson::SizeType>(text.size()));
+}
+
 Json Json::Object(std::initializer_list<std::pair<std::string_view, Json>> members) {
   Json object = Raw("{}");
   for (const auto& [key, value] : members) object.Set(key, value);
@@ -35,7 +41,7 @@ Json Json::Raw(std::string text) {
 
 Json& Json::Set(std::string_view key, const Json& value) {
   Reopen();
-  AppendString(key);
+  AppendJsonString(text_, key);
   text_.append(":").append(value.text_).append("}");
   return *this;
 }
@@ -44,12 +50,6 @@ Json& Json::Append(const Json& item) {
   Reopen();
   text_.append(item.text_).append("]");
   return *this;
-}
-
-void Json::AppendString(std::string_view text) {
-  StringOutput output{text_};
-  rapidjson::Writer<StringOutput>(output).String(text.empty() ? "" : text.data(),
-                                                 static_cast<rapidjson::SizeType>(text.size()));
 }
 
 void Json::Reopen() {

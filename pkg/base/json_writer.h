@@ -9,6 +9,9 @@
 
 namespace skiff {
 
+// Quoted and escaped.
+void AppendJsonString(std::string& out, std::string_view text);
+
 // JSON text, built so that strings are always escaped:
 //   Json::Object({{"metadata", Json::Object({{"uid", uid}, {"finalizers", nullptr}})}})
 class Json {
@@ -22,7 +25,7 @@ class Json {
   template <std::convertible_to<std::string_view> Text>
     requires(!std::is_null_pointer_v<Text>)
   Json(const Text& text) {
-    AppendString(text);
+    AppendJsonString(text_, text);
   }
 
   static Json Object(std::initializer_list<std::pair<std::string_view, Json>> members = {});
@@ -46,7 +49,6 @@ class Json {
 
  private:
   Json() = default;
-  void AppendString(std::string_view text);
   void Reopen();
 
   std::string text_;

@@ -3,9 +3,15 @@
 #include <glog/logging.h>
 
 #include "pkg/base/backoff.h"
+#include "pkg/base/memory.h"
 #include "pkg/base/random.h"
 
 namespace skiff::cache {
+namespace {
+
+constexpr size_t kLargeList = 1000;
+
+}  // namespace
 
 Reflector::Reflector(client::Client& client, Clock& clock, ReflectorOptions options,
                      ReflectorSink& sink)
@@ -43,7 +49,9 @@ Reflector::Next Reflector::List(const std::stop_token& stop) {
   }
   version_ = list->resource_version;
   NoteHealthy();
+  const bool large = list->items.size() >= kLargeList;
   sink_.Replace(std::move(list->items));
+  if (large) TrimHeap();
   return {};
 }
 

@@ -11,7 +11,6 @@
 #include <cerrno>
 #include <climits>
 #include <system_error>
-#include <utility>
 
 #include "pkg/base/strings.h"
 #include "pkg/client/tls_context.h"
@@ -66,17 +65,14 @@ Status Channel::Write(std::string_view bytes) {
       return status;
     }
   }
-  awaiting_reply_ = true;
   return {};
 }
 
 Result<size_t> Channel::Read(char* buffer, size_t size) {
-  // The reply cannot be there yet, so a read would only fail.
-  if (std::exchange(awaiting_reply_, false) && (!tls_ || SSL_has_pending(tls_.get()) == 0)) {
+  // Waiting first is cheaper than a read that fails, for which TLS allocates a buffer.
+  if (!tls_ || SSL_has_pending(tls_.get()) == 0) {
     if (Status status = Await(POLLIN); !status.ok()) return status;
   }
-  // A peer that never pauses never makes us wait.
-  if (std::chrono::steady_clock::now() >= deadline_) return TimedOut();
   while (true) {
     const long received = tls_ ? SSL_read(tls_.get(), buffer, static_cast<int>(size))
                                : recv(socket_, buffer, size, 0);

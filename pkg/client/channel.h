@@ -37,7 +37,6 @@ class Channel {
 
   int socket_;
   Instant deadline_;
-  bool awaiting_reply_ = false;
   std::unique_ptr<SSL, void (*)(SSL*)> tls_;
 };
 

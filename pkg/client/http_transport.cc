@@ -4,6 +4,7 @@
 #include <deque>
 #include <mutex>
 
+#include "pkg/base/memory.h"
 #include "pkg/base/strings.h"
 #include "pkg/client/connection.h"
 #include "pkg/client/tls_context.h"
@@ -35,6 +36,7 @@ class HttpTransport final : public Transport {
     const Identity& me = **identity;
     const auto on_head = [&](const ReplyHead& head) {
       if (head.code == 401 && me.credential) config_.credentials->Rejected(*me.credential);
+      if (request.long_lived) TrimThread();
       return handler.on_head(head);
     };
     std::unique_ptr<Connection> connection = TakeConnection(me.tls);

@@ -2,6 +2,8 @@
 
 #include <glog/logging.h>
 
+#include "pkg/base/memory.h"
+
 namespace skiff::workqueue {
 
 bool ProcessNext(WorkQueue& queue, const Reconciler& reconcile, const std::stop_token& stop) {
@@ -37,6 +39,7 @@ Workers::Workers(WorkQueue& queue, int count, Reconciler reconcile, const std::s
   queue.Open();
   for (int i = 0; i < count; ++i) {
     threads_.emplace_back([this, &queue, stop] {
+      TrimThread();
       while (ProcessNext(queue, reconcile_, stop)) {
       }
     });

@@ -5,6 +5,7 @@ skiff_library(
     visibility = [
         "//pkg/explain:__pkg__",
         "//pkg/manager:__pkg__",
+        "//test/microbenchmarks:__pkg__",
     ],
     deps = ["//pkg/controller"],
 )
