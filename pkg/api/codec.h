@@ -27,6 +27,8 @@ struct ObjectType {
   // Whether they are equal but for the resourceVersion.
   bool (*same_content)(const Object& a, const Object& b);
   bool metadata_only;
+  // How late an informer may learn of a change, to save waking up for each.
+  Duration batch_period;
 };
 
 template <class T>

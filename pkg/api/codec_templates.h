@@ -31,6 +31,12 @@ template <class T>
 concept MetadataOnly = std::is_same_v<T, Object> || T::kMetadataOnly;
 
 template <class T>
+constexpr Duration BatchPeriodOf() {
+  if constexpr (requires { T::kBatchPeriod; }) return T::kBatchPeriod;
+  return {};
+}
+
+template <class T>
 const ObjectType& TypeOf() {
   static constexpr ObjectType kType{
       .decode = [](Encoded encoded) -> Result<Ptr<Object>> {
@@ -45,7 +51,8 @@ const ObjectType& TypeOf() {
           [](const Object& a, const Object& b) {
             return static_cast<const T&>(a) == static_cast<const T&>(b);
           },
-      .metadata_only = MetadataOnly<T>};
+      .metadata_only = MetadataOnly<T>,
+      .batch_period = BatchPeriodOf<T>()};
   return kType;
 }
 

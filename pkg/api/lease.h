@@ -25,6 +25,9 @@ struct Lease : WholeObject {
   static inline const Resource kResource{
       .group = "coordination.k8s.io", .version = "v1", .plural = "leases", .kind = "Lease"};
 
+  // Each node renews one every 10 s, and nothing waits for a single renewal.
+  static constexpr Duration kBatchPeriod = 100ms;
+
   LeaseSpec spec;
 
   static void Describe(auto& f, auto& lease) {

@@ -8,7 +8,6 @@ namespace skiff {
 // REQUIRES: no other thread may write to a page of this one's stack that holds only zeros.
 void TrimThread();
 
-// After much has been freed.
 void TrimHeap();
 
 }  // namespace skiff

@@ -3,15 +3,9 @@
 #include <glog/logging.h>
 
 #include "pkg/base/backoff.h"
-#include "pkg/base/memory.h"
 #include "pkg/base/random.h"
 
 namespace skiff::cache {
-namespace {
-
-constexpr size_t kLargeList = 1000;
-
-}  // namespace
 
 Reflector::Reflector(client::Client& client, Clock& clock, ReflectorOptions options,
                      ReflectorSink& sink)
@@ -49,9 +43,7 @@ Reflector::Next Reflector::List(const std::stop_token& stop) {
   }
   version_ = list->resource_version;
   NoteHealthy();
-  const bool large = list->items.size() >= kLargeList;
   sink_.Replace(std::move(list->items));
-  if (large) TrimHeap();
   return {};
 }
 
@@ -60,7 +52,8 @@ Reflector::Next Reflector::Watch(const std::stop_token& stop) {
                                                                ToSeconds(options_.shortest_watch));
   const client::WatchOptions watch{.selection = options_.selection,
                                    .resource_version = version_,
-                                   .timeout = std::chrono::round<std::chrono::seconds>(length)};
+                                   .timeout = std::chrono::round<std::chrono::seconds>(length),
+                                   .batch_period = options_.type->batch_period};
   const Instant began = clock_.Now();
   const Status status = client_.Watch(
       options_.resource, *options_.type, watch,

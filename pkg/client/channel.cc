@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <climits>
 #include <system_error>
+#include <thread>
 
 #include "pkg/base/strings.h"
 #include "pkg/client/tls_context.h"
@@ -71,7 +72,9 @@ Status Channel::Write(std::string_view bytes) {
 Result<size_t> Channel::Read(char* buffer, size_t size) {
   // Waiting first is cheaper than a read that fails, for which TLS allocates a buffer.
   if (!tls_ || SSL_has_pending(tls_.get()) == 0) {
+    const bool lingers = linger_ > 0s && IsQuiet();
     if (Status status = Await(POLLIN); !status.ok()) return status;
+    if (lingers) std::this_thread::sleep_for(linger_);
   }
   while (true) {
     const long received = tls_ ? SSL_read(tls_.get(), buffer, static_cast<int>(size))

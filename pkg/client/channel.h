@@ -18,6 +18,8 @@ class Channel {
   explicit Channel(int socket);
 
   void set_deadline(Instant deadline) { deadline_ = deadline; }
+  // As in HttpRequest.
+  void set_linger(Duration linger) { linger_ = linger; }
 
   // Verifies the server as `name`, which may be an address, if `context` verifies at all.
   Status StartTls(SSL_CTX* context, const std::string& name);
@@ -37,6 +39,7 @@ class Channel {
 
   int socket_;
   Instant deadline_;
+  Duration linger_{};
   std::unique_ptr<SSL, void (*)(SSL*)> tls_;
 };
 

@@ -155,7 +155,8 @@ Status Client::Watch(const api::Resource& resource, const api::ObjectType& type,
   Request request{.path = *path,
                   .accept = Accept(type, false),
                   .timeout = options.timeout + kWatchSlack,
-                  .watch = true};
+                  .watch = true,
+                  .linger = options.batch_period};
   AddParameter(request.path, "watch", "true");
   AddParameter(request.path, "resourceVersion", options.resource_version);
   AddParameter(request.path, "allowWatchBookmarks", "true");

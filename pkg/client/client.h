@@ -36,6 +36,8 @@ struct WatchOptions {
   std::string resource_version;
   // The server ends the watch then. If it has not 5 s later, we do.
   std::chrono::seconds timeout = 30s;
+  // How long an event may be held back, to be handled together with later ones.
+  Duration batch_period{};
 };
 
 struct WatchEvent {

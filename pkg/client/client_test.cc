@@ -236,6 +236,12 @@ TEST_F(TransportTest, AStreamEndsAtItsDeadlineOrWhenStopped) {
             Fault::kCancelled);
 }
 
+TEST_F(TransportTest, LingeringLosesNothing) {
+  const Result<std::string> body =
+      Fetch({.method = "GET", .path = "/port", .timeout = 30s, .linger = 10ms});
+  EXPECT_TRUE(ParseNumber<int>(Trim(body.value())));
+}
+
 TEST_F(TransportTest, AReplyThatIsCutShortIsAnError) {
   EXPECT_EQ(Fetch({.method = "GET", .path = "/short", .timeout = 30s}).status().fault(),
             Fault::kBroken);

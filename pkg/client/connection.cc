@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <optional>
 #include <system_error>
+#include <thread>
 
 #include "pkg/base/strings.h"
 #include "pkg/client/channel.h"
@@ -121,6 +122,7 @@ class Connection::Http final : public httplib::ClientImpl {
 
     if (!channel_) status = Connect(std::min(request.timeout, kConnectTimeout), stop);
     if (status.ok()) {
+      channel_->set_linger(request.linger);
       const Status sent = RoundTrip(wire, request.before_send, deadline, stop);
       if (status.ok()) status = sent;
     }
@@ -159,7 +161,9 @@ class Connection::Http final : public httplib::ClientImpl {
     Status status;
     if (create_and_connect_socket(socket_, error)) {
       channel_ = std::make_unique<Channel>(socket_.sock);
-      if (tls_) status = Secure(deadline, stop);
+      // A handshake leaves 20 KiB in its thread's random generators and allocator cache, and the
+      // caller may be one of a thousand that stay.
+      if (tls_) std::thread([&] { status = Secure(deadline, stop); }).join();
     } else if (errno == EMFILE || errno == ENFILE) {
       status = Failed("out of file descriptors: raise the limit on open files");
     } else {

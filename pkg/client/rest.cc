@@ -102,7 +102,8 @@ Rest::Attempt Rest::Try(const Request& request, const ReplyHandler& handler,
                    .headers = {{"Accept", request.accept}, {"User-Agent", options_.user_agent}},
                    .body = request.body,
                    .timeout = request.timeout.value_or(options_.timeout),
-                   .long_lived = request.watch};
+                   .long_lived = request.watch,
+                   .linger = request.linger};
   if (!request.body.empty()) http.headers.emplace_back("Content-Type", request.content_type);
   bool in_gate = false;
   if (IsWrite(request) && options_.gate != nullptr) {

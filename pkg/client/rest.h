@@ -36,6 +36,7 @@ struct Request {
   std::string body;
   std::optional<Duration> timeout;  // In place of the client's.
   bool watch = false;
+  Duration linger{};  // As in HttpRequest.
   WriteSummary summary;
 };
 

@@ -22,6 +22,8 @@ struct HttpRequest {
   std::string_view body;
   Duration timeout{};       // For all of it, up to the last byte of the reply.
   bool long_lived = false;  // Gets a connection of its own.
+  // Data that ends a silence is left this long, so that what follows is read along with it.
+  Duration linger{};
   // Called once the connection stands, just before the first byte leaves. An error sends nothing.
   std::function<Status()> before_send;
 };

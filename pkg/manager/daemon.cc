@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "pkg/base/memory.h"
 #include "pkg/base/strings.h"
 #include "pkg/client/kubeconfig.h"
 #include "pkg/manager/manager.h"
@@ -19,6 +20,7 @@ namespace skiff::manager {
 namespace {
 
 constexpr Duration kLongestShutdown = 4500ms;
+constexpr Duration kTrimPeriod = 5s;
 
 // Turns SIGTERM and SIGINT into a stop, and ends the process if that takes too long.
 std::jthread WatchSignals(const std::stop_source& stop) {
@@ -74,6 +76,10 @@ T ValueOrExit(const Options& options, Result<T> result) {
     port = ValueOrExit(options, server::SecurePort::Open(options.secure_port, manager->Routes(),
                                                          UserAgent("secure-port"), clock, metrics));
   }
+  // Relists, handshakes and bursts of work free memory in the middle of the heap.
+  const std::jthread trimming([&clock](const std::stop_token& ended) {
+    while (clock.Sleep(kTrimPeriod, ended)) TrimHeap();
+  });
   const Manager::Ending ending = manager->Run(stop.get_token());
   std::_Exit(ending == Manager::Ending::kStopped ? EXIT_SUCCESS : EXIT_FAILURE);
 }
