@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import random
+import resource
 import signal
 import socket
 import subprocess
@@ -77,6 +78,11 @@ class Process:
         """A number from the kernel's status file: VmRSS and VmHWM in KiB, Threads."""
         lines = Path(f"/proc/{self._child.pid}/status").read_text().splitlines()
         return next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:"))
+
+    def limit_open_files(self, count: int) -> int:
+        """Returns the earlier limit. Files that are open already stay so."""
+        _, most = resource.prlimit(self._child.pid, resource.RLIMIT_NOFILE)
+        return resource.prlimit(self._child.pid, resource.RLIMIT_NOFILE, (count, most))[0]
 
     def reset_peak(self) -> None:
         """Starts VmHWM afresh."""

@@ -182,3 +182,20 @@ def standby_finishes_deletions_that_the_leader_left_and_lists_nothing_anew(t):
     survive(t, dependents["Orphan"])
     assert field(t, dependents["Orphan"], "ownerReferences") is None
     assert not t.proxy.seen(r"^GET /api/v1/(configmaps|secrets|pods)(\?|$)", since)
+
+
+@beyond
+def running_out_of_file_descriptors_is_named_and_deletes_nothing(t):
+    manager = t.start(GC, via=t.proxy)
+    settle(t)
+    owner = make(t, "ConfigMap", "owner")
+    kept = make(t, "Secret", "kept", ref(owner))
+    earlier = manager.limit_open_files(3)
+    t.proxy.cut_watches("")
+    t.eventually("the log names the cause", lambda: "out of file descriptors" in manager.log.read_text())
+    unseen = make(t, "ConfigMap", "unseen")
+    also_kept = make(t, "Secret", "also-kept", ref(unseen))
+    survive(t, kept, also_kept)
+    manager.limit_open_files(earlier)
+    settle(t)
+    survive(t, kept, also_kept)
