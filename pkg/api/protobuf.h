@@ -51,7 +51,7 @@ inline bool TakeField(std::string_view& rest, Field& field) {
   if (!TakeHead(rest, field)) return false;
   const size_t length = field.type == WireType::kVarint ? 0 : field.value;
   if (length > rest.size()) return false;
-  field.bytes = {rest.data(), length};
+  field.bytes = rest.substr(0, length);
   rest.remove_prefix(length);
   return true;
 }

@@ -76,6 +76,7 @@ void SharedInformerFactory::Stop() {
   std::vector<std::jthread> threads;  // Joined after the lock is released: a handler may want it.
   const std::scoped_lock lock(mutex_);
   stopped_ = true;
+  threads.reserve(informers_.size() + removed_.size());
   for (const auto& [name, informer] : informers_) threads.push_back(std::move(informer->thread_));
   for (const auto& informer : removed_) threads.push_back(std::move(informer->thread_));
   for (std::jthread& thread : threads) thread.request_stop();

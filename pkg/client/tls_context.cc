@@ -62,7 +62,7 @@ Status Identify(SSL_CTX* context, const Credential& credential) {
 }  // namespace
 
 Result<TlsContext> MakeTlsContext(const Config& config, const Credential& credential) {
-  const TlsContext context(SSL_CTX_new(TLS_client_method()), &SSL_CTX_free);
+  TlsContext context(SSL_CTX_new(TLS_client_method()), &SSL_CTX_free);
   if (!context) return Failed(TakeTlsError());
   SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
   SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS);  // Most connections are idle watches.
