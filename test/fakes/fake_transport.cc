@@ -69,9 +69,9 @@ FakeTransport::Responder FakeTransport::Note(const SeenRequest& request) {
   seen_.push_back(request);
   for (auto single = single_replies_.begin(); single != single_replies_.end(); ++single) {
     if (!request.line.starts_with(single->first)) continue;
-    const FakeReply reply = single->second;
+    FakeReply reply = std::move(single->second);
     single_replies_.erase(single);
-    return [reply](const SeenRequest&) { return reply; };
+    return [reply = std::move(reply)](const SeenRequest&) { return reply; };
   }
   for (const auto& [prefix, respond] : rules_) {
     if (request.line.starts_with(prefix)) return respond;
