@@ -1,0 +1,234 @@
+"""Judges the history and the proxies' logs. Where a time matters, it takes the bound that favours the manager."""
+
+from __future__ import annotations
+
+import collections
+import math
+import re
+import signal
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from harness.api import Object
+from harness.proxy import Request
+
+from .history import (
+    Change,
+    History,
+    condition,
+    evicting_taint,
+    finalizers_of,
+    is_ready,
+    name_of,
+    owners_of,
+    terminating,
+    title,
+    uid_of,
+)
+from .pair import GRACE_SECONDS, LEASE, Manager, is_claim, is_write
+from .workload import CRD, CUSTOM_KINDS, crd_name
+
+DELETIONS = "1. nothing with a live owner, and nothing orphaned, is deleted"
+EVICTIONS = "2. no pod is evicted from a live node, or early"
+WRITES = "3. only the leader writes"
+CONVERGENCE = "4. garbage goes and endpoints come right"
+EXITS = "no manager ends without a cause"
+CHECKS = (DELETIONS, EVICTIONS, WRITES, CONVERGENCE, EXITS)
+
+# The endpoint controllers delete these whenever they see fit.
+DERIVED_KINDS = ("Endpoints", "EndpointSlice")
+UID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+@dataclass
+class Violation:
+    """Its history is that of `uids`, and of the requests that name `subject`, up to the time `at`."""
+
+    check: str
+    message: str
+    at: float
+    uids: list[str] = field(default_factory=list)
+    subject: Object | None = None
+
+
+@dataclass
+class Taint:
+    """One stay of a NoExecute taint on a node that was not ready, in wall time."""
+
+    added: float
+    removed: float = math.inf
+
+
+@dataclass
+class NodeRecord:
+    uids: set[str] = field(default_factory=set)
+    heartbeat_sent: float = 0
+    # Whether the kubelet may have missed a grace period since it last posted the node's status.
+    lapsed: bool = False
+    taints: list[Taint] = field(default_factory=list)
+
+    def look(self, now: float) -> None:
+        self.lapsed |= now - self.heartbeat_sent >= GRACE_SECONDS
+
+
+def _seconds(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp()
+
+
+class Checker:
+    def __init__(self, history: History, deleted_by_users: dict[str, int]) -> None:
+        self.counts: collections.Counter[str] = collections.Counter()
+        self._history, self._deleted_by_users = history, deleted_by_users
+        self._replayed = 0
+        self._requests_judged: dict[str, int] = {}
+        self._live: dict[str, Object] = {}
+        self._created: dict[str, int] = {}
+        self._waited: set[str] = set()
+        self._orphaned: dict[str, int] = {}
+        self._owned_since: dict[str, dict[str, int]] = {}
+        self._nodes: dict[str, NodeRecord] = collections.defaultdict(NodeRecord)
+        self._deposed: dict[str, Change] = {}
+
+    def judge(self, managers: list[Manager]) -> list[Violation]:
+        """Judges what has happened since the last call."""
+        # In this order, the history holds everything that led to the requests.
+        logs = [(manager, manager.proxy.requests[:]) for manager in managers]
+        self._history.catch_up()
+        violations = []
+        for change in self._history.changes[self._replayed :]:
+            violations += self._replay(change)
+            self._replayed += 1
+        for manager, requests in logs:
+            violations += self._judge_writes(manager, requests)
+            violations += _judge_exit(manager)
+        return violations
+
+    def _replay(self, change: Change) -> Iterator[Violation]:
+        before, after, obj = change.before, change.after, change.obj
+        if before and not terminating(before) and (not after or terminating(after)):
+            yield from self._judge_deletion(change)
+        if after and obj["kind"] == "Node":
+            yield from self._follow_node(change)
+        elif after and obj["kind"] == "Lease":
+            self._follow_lease(change)
+
+        uid = uid_of(obj)
+        if not after:
+            del self._live[uid], self._owned_since[uid]
+            return
+        self._live[uid] = after
+        self._created.setdefault(uid, change.revision)
+        known = self._owned_since.get(uid, {})
+        self._owned_since[uid] = {owner: known.get(owner, change.revision) for owner in owners_of(after)}
+        if terminating(after) and "foregroundDeletion" in finalizers_of(after):
+            self._waited.add(uid)
+        if terminating(after) and "orphan" in finalizers_of(after):
+            self._orphaned.setdefault(uid, change.revision)
+
+    def _judge_deletion(self, change: Change) -> Iterator[Violation]:
+        obj = change.before
+        asked_for = self._deleted_by_users.get(uid_of(obj), math.inf) < change.revision
+        if asked_for or obj["kind"] in DERIVED_KINDS or self._goes_with_its_crd(obj):
+            return
+        protection = self._protection(obj)
+        if not protection:
+            self.counts["collected"] += 1
+        elif condition(obj, "DisruptionTarget"):
+            self.counts["evicted"] += 1
+            yield from self._judge_eviction(change)
+        else:
+            message = f"{title(obj)} was deleted at version {change.revision}, but {protection}"
+            yield Violation(DELETIONS, message, change.at, [uid_of(obj), *owners_of(obj)], obj)
+
+    def _goes_with_its_crd(self, obj: Object) -> bool:
+        return obj["kind"] in CUSTOM_KINDS and any(
+            each["kind"] == CRD and name_of(each) == crd_name(obj["kind"]) and terminating(each)
+            for each in self._live.values()
+        )
+
+    def _protection(self, obj: Object) -> str | None:
+        """Why the object is not garbage."""
+        owners = self._owned_since[uid_of(obj)]
+        for owner, since in owners.items():
+            if owner in self._live and owner not in self._waited:
+                return f"its owner {title(self._live[owner])} was alive"
+            # A reference that is added once the orphaning has begun may come too late for it.
+            if since < self._orphaned.get(owner, 0):
+                return f"its owner {owner[:8]} had been deleted with the policy Orphan"
+        return None if owners else "it had no owner"
+
+    def _judge_eviction(self, change: Change) -> Iterator[Violation]:
+        pod = change.before
+        node = self._nodes[pod["spec"]["nodeName"]]
+        arrived = _seconds(pod["metadata"]["creationTimestamp"])
+        tolerated = pod["spec"]["tolerations"][0].get("tolerationSeconds", math.inf)
+        # A taint that has gone counts too: the DELETE may have been on its way by then.
+        stays = [min(taint.removed, change.wall) - max(taint.added, arrived) for taint in node.taints]
+        served = max(stays, default=-1)
+        if served < tolerated:
+            reason = f"after at most {served:.1f} s of its {tolerated} s" if served >= 0 else "which had not failed"
+            message = f"{title(pod)} was evicted at version {change.revision} from {pod['spec']['nodeName']}, {reason}"
+            yield Violation(EVICTIONS, message, change.at, [uid_of(pod), *node.uids], pod)
+
+    def _follow_node(self, change: Change) -> Iterator[Violation]:
+        before, after = change.before or change.after, change.after
+        node = self._nodes[name_of(after)]
+        node.uids.add(uid_of(after))
+        node.look(change.wall)
+        posted = condition(after, "Ready").get("lastHeartbeatTime")
+        if is_ready(after) and posted != condition(before, "Ready").get("lastHeartbeatTime"):
+            node.lapsed, node.heartbeat_sent = False, max(node.heartbeat_sent, _seconds(posted))
+        if is_ready(before) and not is_ready(after):
+            self.counts["nodes declared silent"] += 1
+            if not node.lapsed:
+                message = f"{title(after)} kept its heartbeat, but was declared silent at version {change.revision}"
+                yield Violation(EVICTIONS, message, change.at, [*node.uids], after)
+
+        taint = evicting_taint(after)
+        if taint and not evicting_taint(before) and not is_ready(after):
+            node.taints.append(Taint(_seconds(taint["timeAdded"])))
+        elif not taint and node.taints:
+            node.taints[-1].removed = min(node.taints[-1].removed, change.wall)
+
+    def _follow_lease(self, change: Change) -> None:
+        spec = change.after["spec"]
+        if name_of(change.after) != LEASE:
+            node = self._nodes[name_of(change.after)]
+            node.uids.add(uid_of(change.after))
+            node.look(change.wall)
+            node.heartbeat_sent = max(node.heartbeat_sent, _seconds(spec["renewTime"]))
+            return
+        previous = change.before and change.before["spec"].get("holderIdentity")
+        self._deposed.pop(spec.get("holderIdentity"), None)
+        if previous and previous != spec.get("holderIdentity"):
+            self._deposed[previous] = change
+            self.counts["handovers"] += 1
+
+    def _judge_writes(self, manager: Manager, requests: list[Request]) -> Iterator[Violation]:
+        claims = [each.at for each in requests if is_claim(each) and each.status in (200, 201)]
+        deposed = next((change for holder, change in self._deposed.items() if manager.is_called(holder)), None)
+        fresh = requests[self._requests_judged.get(manager.name, 0) :]
+        self._requests_judged[manager.name] = len(requests)
+        for write in (each for each in fresh if is_write(each) and not is_claim(each)):
+            self.counts["writes"] += 1
+            if not claims or write.at < claims[0]:
+                yield Violation(WRITES, f"{manager.name} had never held the Lease, but sent {write.line}", write.at)
+            elif deposed and write.at > deposed.at:
+                # SIGSTOP can catch a write between the sender's last check and the socket, but not one
+                # that names an object from after the handover.
+                newest = max((self._created.get(uid.decode(), 0) for uid in UID.findall(write.body)), default=0)
+                if manager.woken_at > claims[-1] and newest < deposed.revision:
+                    self.counts["writes caught by a pause"] += 1
+                    continue
+                message = f"{manager.name} lost the Lease at version {deposed.revision}, and then sent {write.line}"
+                yield Violation(WRITES, message, write.at, [uid_of(deposed.obj)])
+
+
+def _judge_exit(manager: Manager) -> Iterator[Violation]:
+    code = manager.process.exit_code
+    if code is None or (manager.signalled and code in (0, -signal.SIGKILL)):
+        return
+    if code != 1 or "leaderelection lost" not in manager.process.log.read_text(errors="replace"):
+        message = "\n".join([f"{manager.name} ended with status {code}:", *manager.process.last_lines(30)])
+        yield Violation(EXITS, message, max((each.at for each in manager.proxy.requests), default=0))

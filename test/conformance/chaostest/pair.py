@@ -1,0 +1,86 @@
+"""Two managers that contend for one Lease. Each process has a proxy of its own, so each request has a known sender."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from dataclasses import dataclass
+
+from harness.cluster import Cluster
+from harness.process import Process
+from harness.proxy import Proxy, Request
+
+from .history import NAME, History
+
+LEASE = f"{NAME}-leader"
+LEASE_PATH = "/namespaces/kube-system/leases"
+WRITE = "^(POST|PUT|PATCH|DELETE) "
+GRACE_SECONDS = 6
+FLAGS = (
+    f"--leader-elect-resource-name={LEASE}",
+    "--leader-elect-lease-duration=6s",
+    "--leader-elect-renew-deadline=4s",
+    "--leader-elect-retry-period=500ms",
+    "--node-monitor-period=500ms",
+    f"--node-monitor-grace-period={GRACE_SECONDS}s",
+    "--node-eviction-rate=10",
+    "--max-endpoints-per-slice=3",
+    "--kube-api-qps=200",
+    "--kube-api-burst=200",
+    "--bind-address=127.0.0.1",
+    "--secure-port=0",
+)
+
+
+def is_write(request: Request) -> bool:
+    return bool(re.match(WRITE, request.line))
+
+
+def is_claim(request: Request) -> bool:
+    return LEASE_PATH in request.line and is_write(request)
+
+
+@dataclass
+class Manager:
+    name: str
+    process: Process
+    proxy: Proxy
+    signalled: bool = False
+    paused: bool = False
+    woken_at: float = 0
+
+    def is_called(self, holder: str) -> bool:
+        return any(is_claim(request) and holder.encode() in request.body for request in self.proxy.requests[:])
+
+
+class Pair:
+    def __init__(self, cluster: Cluster, binary: str, history: History) -> None:
+        self._cluster, self._binary, self._history = cluster, binary, history
+        self._numbers = itertools.count(1)
+        self.managers: list[Manager] = []
+        self.running = [self._start(), self._start()]
+
+    def revive(self) -> None:
+        """Replaces the processes that have ended, as a Deployment would."""
+        self.running = [each if each.process.exit_code is None else self._start() for each in self.running]
+
+    def leader(self) -> Manager | None:
+        """The holder of the Lease, unless it is paused or on its way out."""
+        lease = self._history.find("Lease", LEASE)
+        holder = lease and lease["spec"].get("holderIdentity")
+        able = [each for each in self.running if not each.paused and not each.signalled]
+        return next((each for each in able if holder and each.is_called(holder)), None)
+
+    def retire(self) -> None:
+        """Forgets the processes that were replaced."""
+        for manager in self.managers:
+            if manager not in self.running:
+                manager.proxy.close()
+        self.managers = self.running[:]
+
+    def _start(self) -> Manager:
+        name = f"manager-{next(self._numbers)}"
+        proxy = Proxy(self._cluster.api)
+        command = [self._binary, f"--kubeconfig={self._cluster.kubeconfig(proxy.url)}", *FLAGS]
+        self.managers.append(Manager(name, self._cluster.spawn(name, command), proxy))
+        return self.managers[-1]

@@ -1,0 +1,269 @@
+"""What users and kubelets do to the cluster. They talk to the API server directly, past the proxies."""
+
+from __future__ import annotations
+
+import contextlib
+import http.client
+import ipaddress
+import random
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from typing import Any
+
+from harness.api import Api, ApiError, Object
+from harness.scenario import collection, path_of
+
+from .history import NAME, History, finalizers_of, is_ready, name_of, terminating, uid_of
+
+GROUP = f"{NAME}.test"
+CUSTOM_KINDS = ("Widget", "Gadget")
+DEPENDENT_KINDS = ("ConfigMap", "Secret", "Pod", *CUSTOM_KINDS)
+OWNER_KINDS = (*DEPENDENT_KINDS, "ClusterRole")
+CRD = "CustomResourceDefinition"
+API_VERSIONS = {
+    CRD: "apiextensions.k8s.io/v1",
+    "ClusterRole": "rbac.authorization.k8s.io/v1",
+    "Lease": "coordination.k8s.io/v1",
+} | dict.fromkeys(CUSTOM_KINDS, f"{GROUP}/v1")
+NAMESPACES = {CRD: None, "ClusterRole": None, "Node": None, "Namespace": None, "Lease": "kube-node-lease"}
+STEADY_NODES = tuple(f"{NAME}-steady-{number}" for number in range(3))
+FLAKY_NODES = tuple(f"{NAME}-flaky-{number}" for number in range(2))
+APPS = ("red", "green", "blue")
+HOLD = f"{GROUP}/hold"
+MIRRORED = "mirrored"
+NAMES_PER_KIND = 25
+FAILURES = (ApiError, OSError, http.client.HTTPException)
+
+
+def crd_name(kind: str) -> str:
+    return f"{kind.lower()}s.{GROUP}"
+
+
+def reference_to(owner: Object, blocking: bool = False) -> Object:
+    identity = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name_of(owner), "uid": uid_of(owner)}
+    return identity | {"blockOwnerDeletion": blocking}
+
+
+def pod_spec(node: str, toleration_seconds: int | None) -> Object:
+    toleration = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": toleration_seconds}
+    return {"nodeName": node, "tolerations": [toleration], "containers": [{"name": "main", "image": "none"}]}
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+class Workload:
+    def __init__(self, api: Api, history: History, seed: int) -> None:
+        self.api = api
+        # The UIDs that users asked to delete, each with a version from before they asked.
+        self.deleted: dict[str, int] = {}
+        self.silent_until = dict.fromkeys(STEADY_NODES + FLAKY_NODES, 0.0)
+        self._history = history
+        self._random = random.Random(f"workload {seed}")
+        self._addresses = map(str, ipaddress.ip_network("10.128.0.0/9").hosts())
+        self._posted_at = dict.fromkeys(self.silent_until, 0.0)
+        self._actions = {
+            self._add_object: 20,
+            self._add_family: 6,
+            self._add_pod: 14,
+            self._delete_object: 14,
+            self._replace_object: 6,
+            self._adopt: 8,
+            self._change_pod: 12,
+            self._change_service: 8,
+            self._write_mirrored: 2,
+            self._silence_node: 8,
+            self._toggle_crd: 0.4,
+        }
+
+    def prepare(self) -> None:
+        self.create("Namespace", NAME)
+        self.create("Service", MIRRORED, spec={"ports": [{"port": 80}]})
+        self.create("Endpoints", MIRRORED)
+        for node in self.silent_until:
+            self.create("Lease", node, spec={"renewTime": _now()})
+            self.create("Node", node)
+        for kind in CUSTOM_KINDS:
+            self._define(kind)
+
+    def kubelets(self) -> contextlib.AbstractContextManager[None]:
+        return self._repeating(1, self._send_heartbeats, self._finish_deletions)
+
+    def users(self) -> contextlib.AbstractContextManager[None]:
+        return self._repeating(0.1, self._act)
+
+    def calm(self) -> contextlib.AbstractContextManager[None]:
+        """All nodes come back, and all CRDs: a reference to a kind that is not served protects its object."""
+        self.silent_until = dict.fromkeys(self.silent_until, 0.0)
+        return self._repeating(0.5, self._define_missing)
+
+    def create(self, kind: str, name: str, meta: Object | None = None, **fields: Any) -> Object:
+        version = API_VERSIONS.get(kind, "v1")
+        body = {"apiVersion": version, "kind": kind, "metadata": {"name": name, **(meta or {})}, **fields}
+        return self.api.post(collection(version, kind, NAMESPACES.get(kind, NAME)), body)
+
+    def delete(self, obj: Object, policy: str) -> None:
+        """Never for a second time, which could exchange the policy and leave it open which one counts."""
+        live = self.api.get(path_of(obj))
+        if not terminating(live):
+            self.deleted.setdefault(uid_of(live), self._history.revision)
+            unchanged = {key: live["metadata"][key] for key in ("uid", "resourceVersion")}
+            self.api.delete(path_of(live), propagationPolicy=policy, preconditions=unchanged)
+
+    @contextlib.contextmanager
+    def _repeating(self, period: float, *steps: Callable[[], None]) -> Iterator[None]:
+        stopped = threading.Event()
+
+        def repeat(step: Callable[[], None]) -> None:
+            while not stopped.wait(period):
+                with contextlib.suppress(*FAILURES):
+                    step()
+
+        with ThreadPoolExecutor(len(steps)) as pool:
+            loops = [pool.submit(repeat, step) for step in steps]
+            try:
+                yield
+            finally:
+                stopped.set()
+        for loop in loops:
+            loop.result()
+
+    def _send_heartbeats(self) -> None:
+        for node in self._history.objects("Node"):
+            name, now = name_of(node), time.monotonic()
+            if now < self.silent_until[name]:
+                continue
+            lease = f"{collection(API_VERSIONS['Lease'], 'Lease', NAMESPACES['Lease'])}/{name}"
+            self.api.patch(lease, {"spec": {"renewTime": _now()}})
+            if not is_ready(node) or now > self._posted_at[name] + 20:
+                ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": _now()}
+                self.api.patch(f"{path_of(node)}/status", {"status": {"conditions": [ready]}})
+                self._posted_at[name] = now
+
+    def _finish_deletions(self) -> None:
+        for obj in filter(terminating, self._history.objects(*OWNER_KINDS)):
+            meta, finalizers = obj["metadata"], finalizers_of(obj)
+            with contextlib.suppress(ApiError):
+                if HOLD in finalizers:
+                    others = [each for each in finalizers if each != HOLD]
+                    self._edit(obj, {"finalizers": others})
+                elif obj["kind"] == "Pod" and (meta["deletionGracePeriodSeconds"] or not finalizers):
+                    self.api.delete(path_of(obj), gracePeriodSeconds=0, preconditions={"uid": uid_of(obj)})
+
+    def _act(self) -> None:
+        self._random.choices(list(self._actions), list(self._actions.values()))[0]()
+
+    def _edit(self, obj: Object, meta: Object) -> None:
+        self.api.patch(path_of(obj), {"metadata": meta | {"resourceVersion": obj["metadata"]["resourceVersion"]}})
+
+    def _some(self, count: int, *kinds: str) -> list[Object]:
+        found = [obj for obj in self._history.objects(*kinds) if not terminating(obj)]
+        return self._random.sample(found, min(count, len(found)))
+
+    def _references(self, owners: list[Object]) -> list[Object]:
+        return [reference_to(owner, blocking=self._random.random() < 0.6) for owner in owners]
+
+    def _policy(self) -> str:
+        return self._random.choice(("Background", "Foreground", "Orphan"))
+
+    def _make(self, kind: str, owners: list[Object], name: str | None = None) -> Object:
+        """Names come from a small stock, so most objects have had a namesake."""
+        if not name:
+            taken = {name_of(obj) for obj in self._history.objects(kind)}
+            stock = [f"{NAME}-{number}" for number in range(NAMES_PER_KIND)]
+            name = self._random.choice([each for each in stock if each not in taken] or stock)
+        meta = {
+            "ownerReferences": self._references(owners) if kind in DEPENDENT_KINDS else [],
+            "finalizers": [HOLD] if self._random.random() < 0.15 else [],
+            "labels": {"app": self._random.choice(APPS)},
+        }
+        if kind != "Pod":
+            return self.create(kind, name, meta)
+        spec = pod_spec(self._random.choice(STEADY_NODES + FLAKY_NODES * 2), self._random.choice((0, 3, 8, None)))
+        pod, address = self.create(kind, name, meta, spec=spec), next(self._addresses)
+        self._report(pod, phase="Running", podIP=address, podIPs=[{"ip": address}])
+        return pod
+
+    def _report(self, pod: Object, **status: Any) -> None:
+        ready = {"type": "Ready", "status": self._random.choice(("True", "True", "False"))}
+        patch = {"metadata": {"uid": uid_of(pod)}, "status": status | {"conditions": [ready]}}
+        self.api.patch(f"{path_of(pod)}/status", patch, "application/strategic-merge-patch+json")
+
+    def _add_object(self) -> None:
+        self._make(self._random.choice(OWNER_KINDS), self._some(self._random.randint(0, 3), *OWNER_KINDS))
+
+    def _add_pod(self) -> None:
+        self._make("Pod", self._some(self._random.randint(0, 1), *OWNER_KINDS))
+
+    def _add_family(self) -> None:
+        """Half are deleted at once, before a watch that lags has shown the dependents."""
+        family = self._some(self._random.randint(0, 1), *OWNER_KINDS) or [self._make("ConfigMap", [])]
+        for _ in range(self._random.randint(1, 5)):
+            with contextlib.suppress(ApiError):
+                family.append(self._make(self._random.choice(DEPENDENT_KINDS), [self._random.choice(family)]))
+        if self._random.random() < 0.5:
+            self.delete(family[0], self._policy())
+
+    def _delete_object(self) -> None:
+        for obj in self._some(1, *OWNER_KINDS):
+            self.delete(obj, self._policy())
+
+    def _replace_object(self) -> None:
+        for obj in self._some(1, *OWNER_KINDS):
+            self.delete(obj, "Background")
+            self._make(self._random.choice(DEPENDENT_KINDS), [self._make(obj["kind"], [], name_of(obj))])
+
+    def _adopt(self) -> None:
+        """This also rescues garbage at the last moment, and makes cycles."""
+        for obj in self._some(1, *DEPENDENT_KINDS):
+            self._edit(obj, {"ownerReferences": self._references(self._some(self._random.randint(0, 2), *OWNER_KINDS))})
+
+    def _change_pod(self) -> None:
+        for pod in self._some(1, "Pod"):
+            if self._random.random() < 0.5:
+                self._edit(pod, {"labels": {"app": self._random.choice(APPS)}})
+            else:
+                self._report(pod)
+
+    def _change_service(self) -> None:
+        name, port = f"service-{self._random.randrange(5)}", self._random.choice((80, 8080))
+        spec = {"selector": {"app": self._random.choice(APPS)}, "ports": [{"port": 80, "targetPort": port}]}
+        service = self._history.find("Service", name)
+        if service and self._random.random() < 0.6:
+            self.api.patch(path_of(service), {"spec": spec})
+            return
+        if service:
+            self.delete(service, self._random.choice(("Background", "Foreground")))
+        if self._random.random() < 0.7:
+            self.create("Service", name, spec=spec)
+
+    def _write_mirrored(self) -> None:
+        addresses = [{"ip": next(self._addresses)} for _ in range(self._random.randint(1, 4))]
+        subsets = [{"addresses": addresses, "ports": [{"port": 80}]}]
+        self.api.patch(f"{collection('v1', 'Endpoints', NAME)}/{MIRRORED}", {"subsets": subsets})
+
+    def _silence_node(self) -> None:
+        node, seconds = self._random.choice(FLAKY_NODES), self._random.uniform(4, 40)
+        if time.monotonic() > self.silent_until[node] + 3:
+            self.silent_until[node] = time.monotonic() + seconds
+
+    def _toggle_crd(self) -> None:
+        self._define_missing()
+        if self._random.random() < 0.5:
+            for crd in self._some(1, CRD):
+                self.delete(crd, "Background")
+
+    def _define_missing(self) -> None:
+        for kind in CUSTOM_KINDS:
+            if not self._history.find(CRD, crd_name(kind)):
+                self._define(kind)
+
+    def _define(self, kind: str) -> None:
+        version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
+        names = {"kind": kind, "plural": f"{kind.lower()}s"}
+        spec = {"group": GROUP, "scope": "Namespaced", "names": names, "versions": [version]}
+        self.create(CRD, crd_name(kind), spec=spec)
