@@ -59,7 +59,8 @@ class Faults:
             kind = self._deck.pop()
             self.log.append((time.monotonic(), f"fault: {kind}, {self._kinds[kind][1]()}"))
             self.counts[kind] += 1
-            self._rest(self._random.uniform(0, 1))
+            # Any faster, and few leaders would last the grace period that it takes to declare a node silent.
+            self._rest(self._random.uniform(0, 3))
         self.wait("the faults are over", self._endings.empty)
 
     def wait[T](self, what: str, check: Callable[[], T | None], seconds: float = 120) -> T:
