@@ -2,6 +2,8 @@
 
 #include <glog/logging.h>
 
+#include <unordered_set>
+
 #include "pkg/base/parallel.h"
 #include "pkg/controller/nodeutil/disruption.h"
 
@@ -15,6 +17,8 @@ constexpr metrics::Family kErrors{.name = "pod_gc_collector_force_delete_pod_err
 
 constexpr Duration kSweepPause = 20s;
 constexpr Duration kQuarantine = 40s;
+// Long enough for a scraper to see a series' last value.
+constexpr Duration kSeriesLingers = 5min;
 constexpr size_t kPodsAtOnce = 16;
 
 void WarnOfFailedRead(const Symbol& node, const Status& status) {
@@ -24,13 +28,44 @@ void WarnOfFailedRead(const Symbol& node, const Status& status) {
 
 }  // namespace
 
+DeletionCounts::DeletionCounts(metrics::Registry& metrics)
+    : reporting_(metrics.OnScrape([this](metrics::Scrape& scrape) { Report(scrape); })) {}
+
+void DeletionCounts::Note(const Symbol& ns, const Rule& rule, bool failed, Instant now) {
+  const std::scoped_lock lock(mutex_);
+  Count& count = counts_[{ns, rule.name}];
+  ++count.attempts;
+  if (failed) ++count.errors;
+  count.latest = now;
+}
+
+void DeletionCounts::DropIdle(const Pods& all_pods, Instant now) {
+  const std::scoped_lock lock(mutex_);
+  if (counts_.empty()) return;
+  std::unordered_set<Symbol> inhabited;
+  for (const auto& pod : all_pods) inhabited.insert(pod->meta.ns);
+  std::erase_if(counts_, [&](const auto& entry) {
+    return !inhabited.contains(entry.first.first) && now - entry.second.latest >= kSeriesLingers;
+  });
+}
+
+void DeletionCounts::Report(metrics::Scrape& scrape) {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [key, count] : counts_) {
+    const metrics::Labels labels{{"namespace", key.first.str()},
+                                 {"reason", std::string(key.second)}};
+    scrape.AddCounter(kAttempts, labels, count.attempts);
+    if (count.errors > 0) scrape.AddCounter(kErrors, labels, count.errors);
+  }
+}
+
 PodGc::PodGc(Context& context)
     : pods_(context.Require<api::Pod>()),
       nodes_(context.Require<api::Node>()),
       client_(context.client),
       clock_(context.clock),
-      metrics_(context.metrics),
       threshold_(context.settings.Get(kTerminatedThreshold)),
+      counts_(context.metrics),
       expired_(context.MakeQueue({.name = "orphaned_pods_nodes"})) {
   expired_.Open();  // Only a sweep adds to it.
 }
@@ -43,7 +78,9 @@ void PodGc::Run(const std::stop_token& stop) {
 }
 
 void PodGc::Sweep(const std::stop_token& stop) {
-  const Garbage garbage = FindGarbage(pods_.List(), nodes_.List(), threshold_);
+  const Pods all_pods = pods_.List();
+  counts_.DropIdle(all_pods, clock_.Now());
+  const Garbage garbage = FindGarbage(all_pods, nodes_.List(), threshold_);
   ForEachInParallel(garbage.terminated.size(), kPodsAtOnce, [&](size_t index) {
     ForceDelete(*garbage.terminated[index], kTerminated, stop);
   });
@@ -101,13 +138,11 @@ bool PodGc::ForceDelete(const api::Pod& pod, const Rule& rule, const std::stop_t
   const Status status = Send(key, PlanForceDeletion(pod, rule, clock_.WallNow()), stop);
   if (client_.dry_run()) return status.ok();
 
-  const metrics::Labels labels{{"namespace", key.ns.str()}, {"reason", std::string(rule.name)}};
-  metrics_.GetCounter(kAttempts, labels).Increment();
+  counts_.Note(key.ns, rule, /*failed=*/!status.ok(), clock_.Now());
   if (status.ok()) {
     LOG(INFO) << "force-deleted pod " << key << ": " << rule.reason;
   } else {
     LOG(WARNING) << "cannot force-delete pod " << key << ": " << status;
-    metrics_.GetCounter(kErrors, labels).Increment();
   }
   return status.ok();
 }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <map>
+#include <mutex>
+#include <utility>
 
 #include "pkg/controller/controller.h"
 #include "pkg/controller/podgc/plan.h"
@@ -13,6 +15,29 @@ inline constexpr settings::Setting<int> kTerminatedThreshold{
      .preset = "12500",
      .help = "How many terminated pods are kept. 0 or less keeps all.",
      .configz = "PodGCController.TerminatedPodGCThreshold"}};
+
+// The metrics of forced deletions, by namespace and rule. Thread-safe.
+class DeletionCounts {
+ public:
+  explicit DeletionCounts(metrics::Registry& metrics);
+
+  void Note(const Symbol& ns, const Rule& rule, bool failed, Instant now);
+  // Where namespaces come and go, their series would otherwise pile up for ever.
+  void DropIdle(const Pods& all_pods, Instant now);
+
+ private:
+  struct Count {
+    double attempts = 0;
+    double errors = 0;
+    Instant latest;
+  };
+
+  void Report(metrics::Scrape& scrape);
+
+  std::mutex mutex_;
+  std::map<std::pair<Symbol, std::string_view>, Count> counts_;
+  metrics::Subscription reporting_;
+};
 
 // Force-deletes pods that no kubelet will finish, and terminated ones above a threshold.
 class PodGc final : public Controller {
@@ -35,9 +60,9 @@ class PodGc final : public Controller {
   const cache::Lister<api::Node> nodes_;
   client::Client& client_;
   Clock& clock_;
-  metrics::Registry& metrics_;
   const int threshold_;
 
+  DeletionCounts counts_;
   std::map<Symbol, Instant> missing_since_;  // Names of nodes in quarantine.
   workqueue::WorkQueue expired_;             // Those whose quarantine is over.
 };

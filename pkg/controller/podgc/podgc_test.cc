@@ -132,6 +132,23 @@ TEST_F(PodGcTest, OrphanGoesAfterItsQuarantineAndAFailureWaitsOneSweep) {
       R"(pod_gc_collector_force_delete_pod_errors_total{namespace="ns",reason="orphaned"} 1)"));
 }
 
+TEST_F(PodGcTest, SeriesOfANamespaceGoOnceItIsIdleAndHasNoPods) {
+  constexpr const char* kSeries =
+      R"(pod_gc_collector_force_delete_pods_total{namespace="ns",reason="orphaned"} 1)";
+  const auto has_series_after = [&](Duration pause) {
+    EXPECT_EQ(WritesAfter(pause), Lines{});
+    return world_.HasMetric(kSeries);
+  };
+  NoticeOrphan();
+  EXPECT_EQ(WritesAfter(40s), (Lines{kPatch, kDelete}));
+  world_.Remove(MakePod("pod", "node"));
+  EXPECT_TRUE(has_series_after(4min));
+  world_.Put(MakePod("waiting", ""));
+  EXPECT_TRUE(has_series_after(1min));
+  world_.Remove(MakePod("waiting", ""));
+  EXPECT_FALSE(has_series_after(0s));
+}
+
 TEST_F(PodGcTest, AnyAnswerButAProvenAbsenceStartsTheQuarantineAgain) {
   NoticeOrphan();
   for (const auto& answer : {world_.Reply(MakeNode("node")), ErrorReply(500), ErrorReply(404)}) {
