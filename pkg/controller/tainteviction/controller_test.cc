@@ -93,6 +93,17 @@ TEST_F(EvictionTest, TaintThatGoesAndComesBackRestartsTheCountdown) {
   EXPECT_EQ(WritesAfter(1s), Evicted());
 }
 
+TEST_F(EvictionTest, LaterTimeAddedRestartsTheCountdownThoughTheRemovalWasNeverSeen) {
+  schedule_.Start();
+  world_.Put(NodeWith({NoExecute("a", world_.clock.WallNow())}));
+  EXPECT_EQ(WritesAfter(0s), Lines{});
+  EXPECT_EQ(WritesAfter(200s), Lines{});
+  world_.Put(NodeWith({NoExecute("a", world_.clock.WallNow())}));
+  EXPECT_EQ(WritesAfter(0s), Lines{});
+  EXPECT_EQ(WritesAfter(299s), Lines{});
+  EXPECT_EQ(WritesAfter(1s), Evicted());
+}
+
 TEST_F(EvictionTest, StaleNodeCacheEvictsNothing) {
   StartCountdown();
   world_.PutLive(NodeWith({}));

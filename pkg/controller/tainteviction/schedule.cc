@@ -12,6 +12,15 @@ namespace {
 // A queue's timer cannot be cancelled. This bounds how long one outlives its pod.
 constexpr Duration kLongestTimer = 10min;
 
+// A relist can skip over the time in which a taint was gone. Only a later timeAdded tells of that.
+Taints WithoutReadded(Taints before, const Taints& after) {
+  std::erase_if(before, [&](const api::Taint& old) {
+    const auto same = std::ranges::find(after, old.key, &api::Taint::key);
+    return same != after.end() && old.time_added && same->time_added > old.time_added;
+  });
+  return before;
+}
+
 }  // namespace
 
 void RecordEvent(client::EventRecorder& events, const api::Pod& pod, std::string_view action) {
@@ -36,10 +45,14 @@ Schedule::Schedule(Context& context)
 
 void Schedule::OnNode(const api::Node* before, const api::Node* after) {
   const Taints taints = after != nullptr ? NoExecuteTaints(*after) : Taints();
-  if (before != nullptr && after != nullptr && taints == NoExecuteTaints(*before)) return;
+  const Taints earlier = before != nullptr ? NoExecuteTaints(*before) : Taints();
+  if (before != nullptr && after != nullptr && taints == earlier) return;
   const Symbol& name = (after != nullptr ? after : before)->meta.name;
   const std::scoped_lock lock(mutex_);
   if (!started_) return;
+  if (Taints between = WithoutReadded(earlier, taints); between != earlier) {
+    changes_[name].push_back(std::make_shared<TaintedNode>(std::move(between)));
+  }
   changes_[name].push_back(after != nullptr ? std::make_shared<TaintedNode>(taints) : nullptr);
   node_queue_.Add({.name = name});
 }
