@@ -27,17 +27,16 @@ from .history import (
     uid_of,
 )
 from .pair import GRACE_SECONDS, LEASE, Manager, is_claim, is_write
-from .workload import CRD, CUSTOM_KINDS, crd_name
+from .workload import CRD, CUSTOM_KINDS, DRAIN, MIRRORED, crd_name
 
 DELETIONS = "1. nothing with a live owner, and nothing orphaned, is deleted"
 EVICTIONS = "2. no pod is evicted from a live node, or early"
 WRITES = "3. only the leader writes"
 CONVERGENCE = "4. garbage goes and endpoints come right"
-EXITS = "no manager ends without a cause"
-CHECKS = (DELETIONS, EVICTIONS, WRITES, CONVERGENCE, EXITS)
+EXITS = "no manager crashes, or draws a sanitizer's report"
+PROGRESS = "the run can go on"
+CHECKS = (DELETIONS, EVICTIONS, WRITES, CONVERGENCE, EXITS, PROGRESS)
 
-# The endpoint controllers delete these whenever they see fit.
-DERIVED_KINDS = ("Endpoints", "EndpointSlice")
 UID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -54,7 +53,7 @@ class Violation:
 
 @dataclass
 class Taint:
-    """One stay of a NoExecute taint on a node that was not ready, in wall time."""
+    """One stay of a NoExecute taint that a user set, or that a node got while it was not ready. In wall time."""
 
     added: float
     removed: float = math.inf
@@ -76,12 +75,18 @@ def _seconds(timestamp: str) -> float:
     return datetime.fromisoformat(timestamp).timestamp()
 
 
+def _is_derived(obj: Object) -> bool:
+    """The endpoint controllers delete their output whenever they see fit, but never hand-written Endpoints."""
+    return obj["kind"] == "EndpointSlice" or (obj["kind"] == "Endpoints" and name_of(obj) != MIRRORED)
+
+
 class Checker:
-    def __init__(self, history: History, deleted_by_users: dict[str, int]) -> None:
+    def __init__(self, history: History, deleted_by_users: dict[str, list[int]]) -> None:
         self.counts: collections.Counter[str] = collections.Counter()
         self._history, self._deleted_by_users = history, deleted_by_users
         self._replayed = 0
         self._requests_judged: dict[str, int] = {}
+        self._exits_judged: set[str] = set()
         self._live: dict[str, Object] = {}
         self._created: dict[str, int] = {}
         self._waited: set[str] = set()
@@ -101,7 +106,9 @@ class Checker:
             self._replayed += 1
         for manager, requests in logs:
             violations += self._judge_writes(manager, requests)
-            violations += _judge_exit(manager)
+            if manager.name not in self._exits_judged and manager.process.exit_code is not None:
+                self._exits_judged.add(manager.name)
+                violations += _judge_exit(manager)
         return violations
 
     def _replay(self, change: Change) -> Iterator[Violation]:
@@ -120,6 +127,7 @@ class Checker:
         self._live[uid] = after
         self._created.setdefault(uid, change.revision)
         known = self._owned_since.get(uid, {})
+        self.counts["orphaned"] += sum(owner in self._orphaned for owner in known.keys() - owners_of(after))
         self._owned_since[uid] = {owner: known.get(owner, change.revision) for owner in owners_of(after)}
         if terminating(after) and "foregroundDeletion" in finalizers_of(after):
             self._waited.add(uid)
@@ -128,8 +136,8 @@ class Checker:
 
     def _judge_deletion(self, change: Change) -> Iterator[Violation]:
         obj = change.before
-        asked_for = self._deleted_by_users.get(uid_of(obj), math.inf) < change.revision
-        if asked_for or obj["kind"] in DERIVED_KINDS or self._goes_with_its_crd(obj):
+        asked_for = min(self._deleted_by_users.get(uid_of(obj), ()), default=math.inf) < change.revision
+        if asked_for or _is_derived(obj) or self._goes_with_its_crd(obj):
             return
         protection = self._protection(obj)
         if not protection:
@@ -167,7 +175,9 @@ class Checker:
         stays = [min(taint.removed, change.wall) - max(taint.added, arrived) for taint in node.taints]
         served = max(stays, default=-1)
         if served < tolerated:
-            reason = f"after at most {served:.1f} s of its {tolerated} s" if served >= 0 else "which had not failed"
+            reason = (
+                f"after at most {served:.1f} s of its {tolerated} s" if served >= 0 else "which had no rightful taint"
+            )
             message = f"{title(pod)} was evicted at version {change.revision} from {pod['spec']['nodeName']}, {reason}"
             yield Violation(EVICTIONS, message, change.at, [uid_of(pod), *node.uids], pod)
 
@@ -186,7 +196,7 @@ class Checker:
                 yield Violation(EVICTIONS, message, change.at, [*node.uids], after)
 
         taint = evicting_taint(after)
-        if taint and not evicting_taint(before) and not is_ready(after):
+        if taint and not evicting_taint(before) and (taint["key"] == DRAIN or not is_ready(after)):
             node.taints.append(Taint(_seconds(taint["timeAdded"])))
         elif not taint and node.taints:
             node.taints[-1].removed = min(node.taints[-1].removed, change.wall)
@@ -226,9 +236,11 @@ class Checker:
 
 
 def _judge_exit(manager: Manager) -> Iterator[Violation]:
-    code = manager.process.exit_code
-    if code is None or (manager.signalled and code in (0, -signal.SIGKILL)):
-        return
-    if code != 1 or "leaderelection lost" not in manager.process.log.read_text(errors="replace"):
-        message = "\n".join([f"{manager.name} ended with status {code}:", *manager.process.last_lines(30)])
+    code, log = manager.process.exit_code, manager.process.log.read_text(errors="replace")
+    expected = (manager.signalled and code in (0, -signal.SIGKILL)) or (code == 1 and "leaderelection lost" in log)
+    # A signal may have cut the report short.
+    report = re.search(r"^.*\w+Sanitizer.*", log, re.M)
+    if report or not expected:
+        lines = log[report.start() :].splitlines()[:150] if report else log.splitlines()[-30:]
+        message = "\n".join([f"{manager.name} ended with status {code}:", *lines])
         yield Violation(EXITS, message, max((each.at for each in manager.proxy.requests), default=0))

@@ -9,58 +9,83 @@ import re
 import sched
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from harness.cluster import Cluster
 from harness.process import wait_for
-from harness.proxy import Rule
+from harness.proxy import Request, Rule
 
 from .pair import LEASE_PATH, WRITE, Manager, Pair
 
 RESOURCES = ("", "/pods", "/nodes", "/leases", "/services", "/endpoint", "/configmaps", "/secrets", "dgets")
 REQUESTS = ("", WRITE, "^GET ", "^DELETE ", "^PATCH ", r"^GET /apis?(\?|$)", *RESOURCES[1:])
-# A watch that asks for at most 30 s, which its sender gives up 5 s later.
-SHORT_WATCH = r"^WATCH .*timeoutSeconds=([12]\d|30)(&|$)"
-WATCH_TIMEOUT_SECONDS = 35
+# The resources whose watches last up to 30 s, and some whose watches last up to 10 minutes.
+SHORT_WATCHES = ("pods", "nodes", "leases", "services")
+LONG_WATCHES = ("configmaps", "secrets")
+# A manager gives a watch up this long after the time-out that it asked for.
+WATCH_SLACK_SECONDS = 5
+# Each kind, and how many of it a deck of 60 holds.
+DECK = {
+    "cut": 6,
+    "stall": 10,
+    "silence": 3,
+    "long-silence": 0,
+    "expiry": 7,
+    "429": 6,
+    "500": 6,
+    "503": 6,
+    "lost-reply": 9,
+    "no-lease": 1,
+    "restart": 1,
+    "SIGKILL": 1,
+    "SIGTERM": 2,
+    "SIGSTOP": 2,
+}
 
 
 class Faults:
-    def __init__(self, cluster: Cluster, pair: Pair, seed: int) -> None:
+    def __init__(
+        self, cluster: Cluster, pair: Pair, seed: int, only: Sequence[str], meanwhile: Callable[[], None]
+    ) -> None:
         self.log: list[tuple[float, str]] = []
         self.counts: collections.Counter[str] = collections.Counter()
-        self.silent_until = 0.0
-        self._cluster, self._pair = cluster, pair
+        self._cluster, self._pair, self._meanwhile = cluster, pair, meanwhile
         self._random = random.Random(f"faults {seed}")
         self._endings = sched.scheduler()
-        self._deck: list[str] = []
-        # Each kind, and how many of it a deck of 60 holds.
-        self._kinds: dict[str, tuple[int, Callable[[], str]]] = {
-            "cut": (7, self._cut),
-            "stall": (7, self._stall),
-            "silent stall": (1, self._stall_silently),
-            "expiry": (7, self._expire),
-            "429": (7, functools.partial(self._refuse, 429)),
-            "500": (7, functools.partial(self._refuse, 500)),
-            "503": (7, functools.partial(self._refuse, 503)),
-            "lost reply": (10, self._lose_replies),
-            "Lease out of reach": (1, self._block_lease),
-            "restart": (1, self._restart_apiserver),
-            "SIGKILL": (1, functools.partial(self.end_leader, signal.SIGKILL)),
-            "SIGTERM": (2, functools.partial(self.end_leader, signal.SIGTERM)),
-            "SIGSTOP": (2, self._pause_leader),
+        self._deck = list(only or collections.Counter(DECK).elements())
+        self._hand: list[str] = []
+        self._silences: list[tuple[Manager, float]] = []
+        self._kinds: dict[str, Callable[[], str]] = {
+            "cut": self._cut,
+            "stall": self._stall,
+            "silence": self._silence_any,
+            "long-silence": functools.partial(self._silence, LONG_WATCHES),
+            "expiry": self._expire,
+            "429": functools.partial(self._refuse, 429),
+            "500": functools.partial(self._refuse, 500),
+            "503": functools.partial(self._refuse, 503),
+            "lost-reply": self._lose_replies,
+            "no-lease": self._block_lease,
+            "restart": self._restart_apiserver,
+            "SIGKILL": functools.partial(self._end_leader, signal.SIGKILL),
+            "SIGTERM": functools.partial(self._end_leader, signal.SIGTERM),
+            "SIGSTOP": self._pause_leader,
         }
 
     def inject(self, count: int) -> None:
         """Returns when the last of them is over, silent stalls aside."""
-        for _ in range(count):
-            if not self._deck:
-                self._deck = [kind for kind, (share, _) in self._kinds.items() for _ in range(share)]
-                self._random.shuffle(self._deck)
-            kind = self._deck.pop()
-            self.log.append((time.monotonic(), f"fault: {kind}, {self._kinds[kind][1]()}"))
+        while len(self._hand) < count:
+            self._hand += self._random.sample(self._deck, len(self._deck))
+        del self._hand[count:]
+        while self._hand:
+            kind = self._hand.pop(0)
+            told = self._kinds[kind]()
+            self.log.append((time.monotonic(), f"fault: {kind}, {told}"))
             self.counts[kind] += 1
             # Any faster, and few leaders would last the grace period that it takes to declare a node silent.
-            self._rest(self._random.uniform(0, 3))
+            self._rest(self._random.uniform(0, 2))
+        # The workload goes on for a while under the last one too.
+        self._rest(2)
         self.wait("the faults are over", self._endings.empty)
 
     def wait[T](self, what: str, check: Callable[[], T | None], seconds: float = 120) -> T:
@@ -68,6 +93,7 @@ class Faults:
 
         def step() -> T | None:
             self._endings.run(blocking=False)
+            self._meanwhile()
             self._pair.revive()
             return check()
 
@@ -76,7 +102,11 @@ class Faults:
     def leader(self) -> Manager:
         return self.wait("a manager leads", self._pair.leader)
 
-    def end_leader(self, number: signal.Signals) -> str:
+    def silent_until(self) -> float:
+        """When the last silently stalled watch of a running manager times out."""
+        return max((end for manager, end in self._silences if manager in self._pair.running), default=0)
+
+    def _end_leader(self, number: signal.Signals) -> str:
         leader = self.leader()
         leader.signalled = True
         leader.process.send(number)
@@ -107,14 +137,27 @@ class Faults:
         manager = self._target()
         return self._keep(manager, manager.proxy.stall_watches(self._watches()), 1, 10)
 
-    def _stall_silently(self) -> str:
+    def _silence_any(self) -> str:
+        """A long watch only where the leader ends later in the round, which spares the wait for its time-out."""
+        leader_ends = "SIGKILL" in self._hand or "SIGTERM" in self._hand
+        return self._silence(SHORT_WATCHES + LONG_WATCHES * leader_ends)
+
+    def _silence(self, resources: Sequence[str]) -> str:
         """The open watch of one resource never delivers again, and only its time-out can tell."""
-        manager, resource = self.leader(), self._random.choice(("pods", "nodes", "leases", "services"))
-        watches = self.wait("the leader watches", lambda: manager.proxy.seen(SHORT_WATCH))
-        line = next((each.line for each in reversed(watches) if f"v1/{resource}?" in each.line), watches[-1].line)
-        manager.proxy.stall_watches(f"^{re.escape(line)}$")
-        self.silent_until = time.monotonic() + WATCH_TIMEOUT_SECONDS
-        return f"{manager.name}, {line}"
+        pattern = rf"^WATCH (?!.*{LEASE_PATH}).*/{self._random.choice(resources)}\?"
+
+        def newest() -> tuple[Manager, Request] | None:
+            leader = self._pair.leader()
+            watches = [each for each in leader.proxy.seen(pattern) if each.status == 200] if leader else []
+            return (leader, watches[-1]) if watches else None
+
+        manager, watch = self.wait("a leader watches", newest)
+        # The next watch may have the very same URL, so this one gets a mark.
+        watch.line += " (silenced)"
+        manager.proxy.stall_watches(r"\(silenced\)$")
+        timeout = int(re.search(r"timeoutSeconds=(\d+)", watch.line)[1])
+        self._silences.append((manager, watch.at + timeout + WATCH_SLACK_SECONDS))
+        return f"{manager.name}, {watch.line}"
 
     def _expire(self) -> str:
         manager, pattern = self._target(), self._watches()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from harness.cluster import Cluster
 from harness.process import Process
@@ -15,7 +16,7 @@ from .history import NAME, History
 LEASE = f"{NAME}-leader"
 LEASE_PATH = "/namespaces/kube-system/leases"
 WRITE = "^(POST|PUT|PATCH|DELETE) "
-GRACE_SECONDS = 6
+GRACE_SECONDS = 4
 FLAGS = (
     f"--leader-elect-resource-name={LEASE}",
     "--leader-elect-lease-duration=6s",
@@ -30,6 +31,8 @@ FLAGS = (
     "--bind-address=127.0.0.1",
     "--secure-port=0",
 )
+# A manager that was built with ThreadSanitizer ends at its first report.
+TSAN_OPTIONS = f"halt_on_error=1 suppressions='{Path(__file__).resolve().parents[1] / 'tsan.supp'}'"
 
 
 def is_write(request: Request) -> bool:
@@ -50,7 +53,8 @@ class Manager:
     woken_at: float = 0
 
     def is_called(self, holder: str) -> bool:
-        return any(is_claim(request) and holder.encode() in request.body for request in self.proxy.requests[:])
+        name = holder.encode()
+        return any(name in request.body and is_claim(request) for request in self.proxy.requests[:])
 
 
 class Pair:
@@ -72,7 +76,7 @@ class Pair:
         return next((each for each in able if holder and each.is_called(holder)), None)
 
     def retire(self) -> None:
-        """Forgets the processes that were replaced."""
+        """Forgets the processes that were replaced. They must have been judged since."""
         for manager in self.managers:
             if manager not in self.running:
                 manager.proxy.close()
@@ -81,6 +85,7 @@ class Pair:
     def _start(self) -> Manager:
         name = f"manager-{next(self._numbers)}"
         proxy = Proxy(self._cluster.api)
-        command = [self._binary, f"--kubeconfig={self._cluster.kubeconfig(proxy.url)}", *FLAGS]
+        kubeconfig = self._cluster.kubeconfig(proxy.url)
+        command = ["env", f"TSAN_OPTIONS={TSAN_OPTIONS}", self._binary, f"--kubeconfig={kubeconfig}", *FLAGS]
         self.managers.append(Manager(name, self._cluster.spawn(name, command), proxy))
         return self.managers[-1]

@@ -1,85 +1,108 @@
-"""One run: rounds of faults under load, each followed by peace and a verdict."""
+"""One run: rounds of faults under load, each followed by peace. It ends at the first violation."""
 
 from __future__ import annotations
 
 import collections
 import re
+import shutil
 import time
+from collections.abc import Sequence
+from pathlib import Path
 
 from harness.cluster import Cluster
 from harness.scenario import path_of
 
-from .checker import CHECKS, Checker, Violation
+from .checker import PROGRESS, Checker, Violation
 from .convergence import unfinished
 from .faults import Faults
-from .history import History, uid_of
+from .history import APISERVER_FLAGS, History, uid_of
 from .pair import Pair, is_write
-from .rogues import ROGUES, Rogue
 from .workload import Workload
 
 FAULTS_PER_ROUND = 60
+JUDGE_SECONDS = 1
 SETTLE_SECONDS = 60
 STEADY_SECONDS = 2
 VIOLATIONS_SHOWN = 3
 LINES_SHOWN = 12
 
 
+class Violated(Exception):
+    def __init__(self, violations: list[Violation]) -> None:
+        super().__init__(violations[0].message)
+        self.violations = violations
+
+
+def run_trial(binary: str, seed: int, faults: int, only: Sequence[str], logs: Path | None = None) -> set[str]:
+    """Prints its course, and returns the checks that failed."""
+    with Cluster(*APISERVER_FLAGS) as cluster:
+        try:
+            return Trial(cluster, binary, seed, only).run(faults)
+        finally:
+            for log in cluster.dir.glob("manager-*.log") if logs else ():
+                shutil.copy(log, logs)
+
+
 class Trial:
-    def __init__(self, cluster: Cluster, binary: str, seed: int) -> None:
-        self.passed = self.failed = 0
+    def __init__(self, cluster: Cluster, binary: str, seed: int, only: Sequence[str]) -> None:
         self._seed, self._began = seed, time.monotonic()
+        self._judged_at = self._began
         self._history = History(cluster.etcd_url)
         self._workload = Workload(cluster.api, self._history, seed)
         self._workload.prepare()
         self._pair = Pair(cluster, binary, self._history)
-        self._faults = Faults(cluster, self._pair, seed)
+        self._faults = Faults(cluster, self._pair, seed, only, meanwhile=self._judge_when_due)
         self._checker = Checker(self._history, self._workload.deleted)
 
-    def run(self, faults: int, rogues: list[str]) -> None:
-        """Stops after a round that fails. The rogues act after the last fault."""
-        with self._workload.kubelets():
-            self._faults.leader()
-            while faults and not self.failed:
-                count = min(faults, FAULTS_PER_ROUND)
-                faults -= count
-                with self._workload.users():
-                    self._faults.inject(count)
-                for name, act in ROGUES.items():
-                    if name in rogues and not faults:
-                        act(Rogue(self._history, self._workload, self._pair, self._faults))
-                self._report(self._settle() + self._checker.judge(self._pair.managers))
-                self._pair.retire()
+    def run(self, faults: int) -> set[str]:
+        violations = []
+        try:
+            with self._workload.kubelets():
+                self._faults.leader()
+                for done in range(0, faults, FAULTS_PER_ROUND):
+                    with self._workload.users():
+                        self._faults.inject(min(faults - done, FAULTS_PER_ROUND))
+                    self._settle()
+                    self._pair.retire()
+        except Violated as violated:
+            violations = violated.violations
+        except AssertionError as error:
+            violations = [Violation(PROGRESS, str(error), time.monotonic())]
+        for violation in violations[:VIOLATIONS_SHOWN]:
+            print(f"seed {self._seed}: {violation.message}")
+            for at, line in self._story(violation):
+                print(f"  {at - self._began:8.3f} s  {line}")
         print(f"faults: {_tally(self._faults.counts)}\njudged: {_tally(self._checker.counts)}")
+        return {violation.check for violation in violations}
 
-    def _settle(self) -> list[Violation]:
+    def _judge(self) -> None:
+        if violations := self._checker.judge(self._pair.managers):
+            raise Violated(violations)
+        self._judged_at = time.monotonic()
+
+    def _judge_when_due(self) -> None:
+        if time.monotonic() > self._judged_at + JUDGE_SECONDS:
+            self._judge()
+
+    def _settle(self) -> None:
         began = time.monotonic()
-        deadline = max(began, self._faults.silent_until) + SETTLE_SECONDS
-        wrong_at, left = began, []
+        deadline = max(began, self._faults.silent_until()) + SETTLE_SECONDS
+        wrong_at = began
 
-        def decided() -> bool:
-            nonlocal wrong_at, left
+        def settled() -> bool:
+            nonlocal wrong_at
             now = time.monotonic()
             self._history.catch_up()
             if left := unfinished(self._history.objects()):
                 wrong_at = now
-            return now > (deadline if left else wrong_at + STEADY_SECONDS)
+                if now > deadline:
+                    raise Violated(left)
+            return now > wrong_at + STEADY_SECONDS
 
         with self._workload.calm():
-            self._faults.wait("a verdict", decided, deadline - began + SETTLE_SECONDS)
-        state = "not settled" if left else "settled"
-        print(f"seed {self._seed}, {self._faults.counts.total()} faults: {state} after {wrong_at - began:.1f} s")
-        return left
-
-    def _report(self, violations: list[Violation]) -> None:
-        for check in CHECKS:
-            found = [each for each in violations if each.check == check]
-            self.passed += not found
-            self.failed += bool(found)
-            print(f"FAIL {check} (seed {self._seed}, violations: {len(found)})" if found else f"ok   {check}")
-            for violation in found[:VIOLATIONS_SHOWN]:
-                print(f"  {violation.message}")
-                for at, line in self._story(violation):
-                    print(f"    {at - self._began:8.3f} s  {line}")
+            self._faults.wait("a verdict", settled, deadline - began + SETTLE_SECONDS)
+        self._judge()
+        print(f"seed {self._seed}, {self._faults.counts.total()} faults: settled after {wrong_at - began:.1f} s")
 
     def _story(self, violation: Violation) -> list[tuple[float, str]]:
         """The last faults, changes and requests that led up to the violation."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import http.client
 import ipaddress
+import itertools
 import random
 import threading
 import time
@@ -30,7 +31,11 @@ API_VERSIONS = {
 } | dict.fromkeys(CUSTOM_KINDS, f"{GROUP}/v1")
 NAMESPACES = {CRD: None, "ClusterRole": None, "Node": None, "Namespace": None, "Lease": "kube-node-lease"}
 STEADY_NODES = tuple(f"{NAME}-steady-{number}" for number in range(3))
-FLAKY_NODES = tuple(f"{NAME}-flaky-{number}" for number in range(2))
+FLAKY_NODES = tuple(f"{NAME}-flaky-{number}" for number in range(3))
+# These keep their heartbeat, but a user taints them now and then. Such evictions need no leader that lasts.
+DRAINED_NODES = tuple(f"{NAME}-drained-{number}" for number in range(2))
+NODES = STEADY_NODES + FLAKY_NODES + DRAINED_NODES
+DRAIN = f"{GROUP}/drain"
 APPS = ("red", "green", "blue")
 HOLD = f"{GROUP}/hold"
 MIRRORED = "mirrored"
@@ -59,13 +64,14 @@ def _now() -> str:
 class Workload:
     def __init__(self, api: Api, history: History, seed: int) -> None:
         self.api = api
-        # The UIDs that users asked to delete, each with a version from before they asked.
-        self.deleted: dict[str, int] = {}
-        self.silent_until = dict.fromkeys(STEADY_NODES + FLAKY_NODES, 0.0)
+        # The UIDs that users asked to delete, with a version from before each request.
+        self.deleted: dict[str, list[int]] = {}
+        self._silent_until = dict.fromkeys(NODES, 0.0)
         self._history = history
         self._random = random.Random(f"workload {seed}")
-        self._addresses = map(str, ipaddress.ip_network("10.128.0.0/9").hosts())
-        self._posted_at = dict.fromkeys(self.silent_until, 0.0)
+        self._addresses = itertools.count(int(ipaddress.ip_address("10.128.0.1")))
+        self._posted_at = dict.fromkeys(NODES, 0.0)
+        self._toggled_at = dict.fromkeys(DRAINED_NODES, 0.0)
         self._actions = {
             self._add_object: 20,
             self._add_family: 6,
@@ -77,6 +83,7 @@ class Workload:
             self._change_service: 8,
             self._write_mirrored: 2,
             self._silence_node: 8,
+            self._toggle_drain: 4,
             self._toggle_crd: 0.4,
         }
 
@@ -84,7 +91,7 @@ class Workload:
         self.create("Namespace", NAME)
         self.create("Service", MIRRORED, spec={"ports": [{"port": 80}]})
         self.create("Endpoints", MIRRORED)
-        for node in self.silent_until:
+        for node in NODES:
             self.create("Lease", node, spec={"renewTime": _now()})
             self.create("Node", node)
         for kind in CUSTOM_KINDS:
@@ -94,11 +101,12 @@ class Workload:
         return self._repeating(1, self._send_heartbeats, self._finish_deletions)
 
     def users(self) -> contextlib.AbstractContextManager[None]:
-        return self._repeating(0.1, self._act)
+        """Several, so that their requests race, and a slow API server does not leave the managers idle."""
+        return self._repeating(0.35, *[self._act] * 4)
 
     def calm(self) -> contextlib.AbstractContextManager[None]:
         """All nodes come back, and all CRDs: a reference to a kind that is not served protects its object."""
-        self.silent_until = dict.fromkeys(self.silent_until, 0.0)
+        self._silent_until = dict.fromkeys(NODES, 0.0)
         return self._repeating(0.5, self._define_missing)
 
     def create(self, kind: str, name: str, meta: Object | None = None, **fields: Any) -> Object:
@@ -109,10 +117,20 @@ class Workload:
     def delete(self, obj: Object, policy: str) -> None:
         """Never for a second time, which could exchange the policy and leave it open which one counts."""
         live = self.api.get(path_of(obj))
-        if not terminating(live):
-            self.deleted.setdefault(uid_of(live), self._history.revision)
-            unchanged = {key: live["metadata"][key] for key in ("uid", "resourceVersion")}
+        if terminating(live):
+            return
+        uid, revision = uid_of(live), self._history.revision
+        self.deleted.setdefault(uid, []).append(revision)
+        unchanged = {key: live["metadata"][key] for key in ("uid", "resourceVersion")}
+        try:
             self.api.delete(path_of(live), propagationPolicy=policy, preconditions=unchanged)
+        except ApiError as error:
+            # A request that is known to have failed must not excuse a later deletion.
+            if error.status == 409:
+                live = self.api.get(path_of(obj))
+                if uid_of(live) == uid and not terminating(live):
+                    self.deleted[uid].remove(revision)
+            raise
 
     @contextlib.contextmanager
     def _repeating(self, period: float, *steps: Callable[[], None]) -> Iterator[None]:
@@ -135,7 +153,7 @@ class Workload:
     def _send_heartbeats(self) -> None:
         for node in self._history.objects("Node"):
             name, now = name_of(node), time.monotonic()
-            if now < self.silent_until[name]:
+            if now < self._silent_until[name]:
                 continue
             lease = f"{collection(API_VERSIONS['Lease'], 'Lease', NAMESPACES['Lease'])}/{name}"
             self.api.patch(lease, {"spec": {"renewTime": _now()}})
@@ -164,6 +182,9 @@ class Workload:
         found = [obj for obj in self._history.objects(*kinds) if not terminating(obj)]
         return self._random.sample(found, min(count, len(found)))
 
+    def _address(self) -> str:
+        return str(ipaddress.ip_address(next(self._addresses)))
+
     def _references(self, owners: list[Object]) -> list[Object]:
         return [reference_to(owner, blocking=self._random.random() < 0.6) for owner in owners]
 
@@ -183,8 +204,8 @@ class Workload:
         }
         if kind != "Pod":
             return self.create(kind, name, meta)
-        spec = pod_spec(self._random.choice(STEADY_NODES + FLAKY_NODES * 2), self._random.choice((0, 3, 8, None)))
-        pod, address = self.create(kind, name, meta, spec=spec), next(self._addresses)
+        spec = pod_spec(self._random.choice(NODES + FLAKY_NODES + DRAINED_NODES), self._random.choice((0, 3, 8, None)))
+        pod, address = self.create(kind, name, meta, spec=spec), self._address()
         self._report(pod, phase="Running", podIP=address, podIPs=[{"ip": address}])
         return pod
 
@@ -242,14 +263,29 @@ class Workload:
             self.create("Service", name, spec=spec)
 
     def _write_mirrored(self) -> None:
-        addresses = [{"ip": next(self._addresses)} for _ in range(self._random.randint(1, 4))]
+        addresses = [{"ip": self._address()} for _ in range(self._random.randint(1, 4))]
         subsets = [{"addresses": addresses, "ports": [{"port": 80}]}]
         self.api.patch(f"{collection('v1', 'Endpoints', NAME)}/{MIRRORED}", {"subsets": subsets})
 
     def _silence_node(self) -> None:
         node, seconds = self._random.choice(FLAKY_NODES), self._random.uniform(4, 40)
-        if time.monotonic() > self.silent_until[node] + 3:
-            self.silent_until[node] = time.monotonic() + seconds
+        if time.monotonic() > self._silent_until[node] + 3:
+            self._silent_until[node] = time.monotonic() + seconds
+
+    def _toggle_drain(self) -> None:
+        name = self._random.choice(DRAINED_NODES)
+        # `timeAdded` has whole seconds, and must tell one stay of the taint from the next.
+        if time.monotonic() < self._toggled_at[name] + 1.5:
+            return
+        self._toggled_at[name] = time.monotonic()
+        node = self.api.get(f"{collection('v1', 'Node', None)}/{name}")
+        taints = node["spec"].get("taints", [])
+        wanted = [taint for taint in taints if taint["key"] != DRAIN]
+        if wanted == taints:
+            wanted.append({"key": DRAIN, "effect": "NoExecute", "timeAdded": _now()})
+        unchanged = {"resourceVersion": node["metadata"]["resourceVersion"]}
+        self.api.patch(path_of(node), {"metadata": unchanged, "spec": {"taints": wanted}})
+        self._toggled_at[name] = time.monotonic()
 
     def _toggle_crd(self) -> None:
         self._define_missing()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import contextlib
 import os
 import random
@@ -28,6 +29,13 @@ def free_port() -> int:
             _claims.append(claim.dup())
             return port
     raise OSError(f"no free port from {PORTS[0]} to {PORTS[-1]}")
+
+
+def executable(argument: str) -> str:
+    """A type for argparse: the absolute path of a program."""
+    if not os.path.isfile(argument) or not os.access(argument, os.X_OK):
+        raise argparse.ArgumentTypeError(f"{argument} is not a program")
+    return os.path.realpath(argument)
 
 
 def exit_on_signals() -> None:

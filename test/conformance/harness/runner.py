@@ -19,8 +19,8 @@ FORK = multiprocessing.get_context("fork")
 
 
 class Runner:
-    def __init__(self, scenarios: list[Scenario], binary: str, log_lines: int) -> None:
-        self._scenarios, self._binary, self._log_lines = scenarios, binary, log_lines
+    def __init__(self, scenarios: list[Scenario], binary: str, flags: list[str], log_lines: int) -> None:
+        self._scenarios, self._binary, self._flags, self._log_lines = scenarios, binary, flags, log_lines
         self._taken = FORK.Value("i", 0)
         self._passed = FORK.Array("b", len(scenarios), lock=False)
 
@@ -57,7 +57,7 @@ class Runner:
     def _passes(self, scenario: Scenario, cluster: Cluster) -> bool:
         began, managers = time.monotonic(), []
         try:
-            with contextlib.closing(Test(cluster, self._binary)) as test:
+            with contextlib.closing(Test(cluster, self._binary, self._flags)) as test:
                 managers = test.managers
                 scenario.run(test)
         except Exception:

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,10 +50,11 @@ def path_of(obj: Object) -> str:
 
 
 class Test:
-    def __init__(self, cluster: Cluster, binary: str) -> None:
+    def __init__(self, cluster: Cluster, binary: str, flags: Sequence[str] = ()) -> None:
         self.cluster = cluster
         self.api = cluster.api
         self.binary = binary
+        self._flags = flags
         self.managers: list[Process] = []
         self._cleanup = contextlib.ExitStack()
         self.ns = self.new_namespace()
@@ -89,6 +90,7 @@ class Test:
                 "--secure-port=0",
                 "--kube-api-qps=500",
                 "--kube-api-burst=500",
+                *self._flags,
                 *flags,
             ],
         )
