@@ -1,6 +1,9 @@
 #include "pkg/base/json_writer.h"
 
+#include <rapidjson/memorystream.h>
 #include <rapidjson/writer.h>
+
+#include <algorithm>
 
 namespace skiff {
 namespace {
@@ -13,9 +16,27 @@ struct StringOutput {
   std::string& text;
 };
 
+// Each byte that is no part of a UTF-8 character becomes U+FFFD.
+std::string AsValidUtf8(std::string_view text) {
+  std::string valid;
+  while (!text.empty()) {
+    rapidjson::MemoryStream input(text.data(), text.size());
+    unsigned code = 0;
+    const bool whole = rapidjson::UTF8<>::Decode(input, &code);
+    valid += whole ? text.substr(0, input.Tell()) : "\xEF\xBF\xBD";
+    text.remove_prefix(whole ? input.Tell() : 1);
+  }
+  return valid;
+}
+
 }  // namespace
 
 void AppendJsonString(std::string& out, std::string_view text) {
+  std::string valid;
+  if (std::ranges::any_of(text, [](unsigned char byte) { return byte >= 0x80; })) {
+    valid = AsValidUtf8(text);
+    text = valid;
+  }
   StringOutput output{out};
   rapidjson::Writer<StringOutput>(output).String(text.empty() ? "" : text.data(),
                                                  static_cast<rapidjson::SizeType>(text.size()));

@@ -6,6 +6,7 @@
 
 #include "pkg/api/node.h"
 #include "pkg/api/pod.h"
+#include "pkg/base/strings.h"
 #include "pkg/manager/version.h"
 #include "test/fakes/fake_clock.h"
 #include "test/fakes/fake_transport.h"
@@ -224,6 +225,19 @@ TEST(LogFormats, KeepAMessageOnOneLine) {
   EXPECT_EQ(FormatAsJson(entry), R"({"ts":1893456000001.5,"level":"warning","caller":"a.cc:12",)"
                                  R"("msg":"\"x\"\nE0101 \u001B[2J"})"
                                  "\n");
+}
+
+TEST(LogFormats, JsonIsAlwaysValidUtf8) {
+  const auto ends_with = [](std::string_view message, std::string_view written) {
+    return FormatAsJson({.severity = "INFO", .message = message})
+        .ends_with(StrCat(":\"", written, "\"}\n"));
+  };
+  EXPECT_TRUE(ends_with("größe 🙂", "größe 🙂"));
+  EXPECT_TRUE(ends_with("\xFF!", "\uFFFD!"));
+  EXPECT_TRUE(ends_with("\xC3\"", "\uFFFD\\\""));
+  EXPECT_TRUE(ends_with("cut \xE2\x82", "cut \uFFFD\uFFFD"));
+  EXPECT_TRUE(ends_with("overlong \xC0\x80", "overlong \uFFFD\uFFFD"));
+  EXPECT_TRUE(ends_with("surrogate \xED\xA0\x80", "surrogate \uFFFD\uFFFD\uFFFD"));
 }
 
 }  // namespace
