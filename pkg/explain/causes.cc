@@ -25,9 +25,11 @@ struct KnownFinalizer {
 
 constexpr auto kKnownFinalizers = std::to_array<KnownFinalizer>({
     {.name = "kubernetes.io/pvc-protection",
-     .next_step = "Delete the pods that still use the claim, and it goes. See \"Used By\" in:"},
+     .next_step = "The claim goes once no pod uses it, and the volume's data may go with it. If "
+                  "that is meant, delete the pods under \"Used By\" in:"},
     {.name = "kubernetes.io/pv-protection",
-     .next_step = "Delete the claim that is bound to the volume, and it goes. See \"Claim\" in:"},
+     .next_step = "The volume goes once its claim is deleted, and its data may go with it. Only if "
+                  "nobody needs that data, delete the \"Claim\" in:"},
     {.name = "service.kubernetes.io/load-balancer-cleanup",
      .next_step = "Find out why the cloud controller has not deleted the load balancer. See the "
                   "events in:"},
@@ -59,13 +61,17 @@ Cause HeldByUnread() {
               "check that kube-controller-manager or skiff runs."};
 }
 
-// Whether some API group is the finalizer's domain, or lies above or below it.
+// Whether some API group, up or down, is the finalizer's domain, or lies above or below it.
 bool HasApiOf(const client::Discovery& discovery, std::string_view domain) {
   const std::string dotted = StrCat('.', domain);
-  return std::ranges::any_of(discovery.served, [&](const client::ServedResource& served) {
-    const std::string group = '.' + served.resource.group;
+  const auto related = [&](std::string_view name) {
+    const std::string group = StrCat('.', name);
     return group.ends_with(dotted) || dotted.ends_with(group);
-  });
+  };
+  return std::ranges::any_of(discovery.served,
+                             [&](const auto& served) { return related(served.resource.group); }) ||
+         std::ranges::any_of(discovery.failed,
+                             [&](const auto& down) { return related(api::GroupOf(down.first)); });
 }
 
 std::string UninstalledRemark(const client::Discovery& discovery, std::string_view finalizer) {
@@ -82,10 +88,19 @@ Cause OnFailedNode(const api::Node& node, Time::duration waited) {
                               StrCat("take it off the out-of-service node ", node.meta.name),
                               waited);
   }
-  const bool answers = node.ready == api::ConditionStatus::kFalse;
-  return {.state = answers ? "node-not-ready" : "node-unreachable",
-          .condition = StrCat("on the ", answers ? "not-ready" : "unreachable", " node ",
-                              node.meta.name, ", whose kubelet has to confirm that it stopped"),
+  const std::string where =
+      StrCat(" node ", node.meta.name, ", whose kubelet has to confirm that it stopped");
+  // This node is running, so taking it out of service could run its pods twice.
+  if (node.ready == api::ConditionStatus::kFalse) {
+    return {.state = "node-not-ready",
+            .condition = "on the not-ready" + where,
+            .next_step =
+                "Repair the node. Its kubelet still reports, and tells what is wrong in the "
+                "conditions of:",
+            .command = "kubectl describe " + ShellQuote(StrCat("nodes/", node.meta.name))};
+  }
+  return {.state = "node-unreachable",
+          .condition = "on the unreachable" + where,
           .next_step =
               "Bring the node back. Or make sure that it is powered off, so that nothing runs "
               "twice, and then mark it out of service, which frees all its pods and volumes:",
@@ -143,6 +158,16 @@ std::optional<Cause> RefusedDeletion(const api::Namespace& space) {
   return std::nullopt;
 }
 
+// Follows "the object then".
+std::string_view FateWithout(const std::vector<Owner>& owners, const Owner& removed) {
+  if (owners.size() == 1) return "stays until you delete it";
+  const bool garbage = std::ranges::all_of(owners, [&](const Owner& owner) {
+    return &owner == &removed || owner.standing == gc::OwnerClass::kDangling ||
+           owner.standing == gc::OwnerClass::kWaiting;
+  });
+  return garbage ? "gets deleted, as no other owner keeps it" : "follows its other owners";
+}
+
 }  // namespace
 
 Time::duration TerminatingFor(const Item& item, Time now) {
@@ -154,16 +179,15 @@ Time::duration TerminatingFor(const Item& item, Time now) {
 
 Cause UnresolvableOwnerCause(const Item& item, const std::vector<Owner>& owners, size_t index) {
   const Owner& owner = owners[index];
-  return {.state = "owner-unresolvable",
-          .condition = StrCat("never collected, as its owner ",
-                              Label(owner.identity, item.meta().ns), " is ", owner.condition),
-          .next_step = StrCat(
-              owner.standing == gc::OwnerClass::kUnknownKind
-                  ? "Install or repair that kind's API. If it is gone for good, remove"
-                  : "Correct whatever wrote that reference, and remove",
-              " the reference; the object then ",
-              owners.size() == 1 ? "stays until you delete it:" : "follows its other owners:"),
-          .command = RemoveOwnerCommand(item, index)};
+  return {
+      .state = "owner-unresolvable",
+      .condition = StrCat("never collected, as its owner ", Label(owner.identity, item.meta().ns),
+                          " is ", owner.condition),
+      .next_step = StrCat(owner.standing == gc::OwnerClass::kUnknownKind
+                              ? "Install or repair that kind's API. If it is gone for good, remove"
+                              : "Correct whatever wrote that reference, and remove",
+                          " the reference; the object then ", FateWithout(owners, owner), ':'),
+      .command = RemoveOwnerCommand(item, index)};
 }
 
 Cause BrokenApiCause(const BrokenApi& api) {
@@ -198,11 +222,13 @@ std::optional<Cause> Causes::Of(const Item& item, const Item* waiter) {
   if (gc::IsWaiting(item.meta())) return OfWaiting(item);
   if (item.As<api::Namespace>() != nullptr) return OfNamespace(item);
   if (!family_.ContentsOf(item).empty()) return std::nullopt;
-  return Cause{.urgency = Urgency::kPassing,
-               .state = "pending",
-               .condition = "about to go: no finalizer is left",
-               .next_step = "Wait a moment. If it stays, delete it again:",
-               .command = Kubectl("delete", item)};
+  // No command: by the time that it is pasted, a successor may have the name.
+  return Cause{
+      .urgency = Urgency::kPassing,
+      .state = "pending",
+      .condition = "about to go: no finalizer is left",
+      .next_step =
+          "Wait a moment, and ask again. If it is still terminating, repeat its deletion."};
 }
 
 std::optional<Cause> Causes::OfUndeleted(const Item& item, const Item& waiter) {

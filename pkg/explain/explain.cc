@@ -53,61 +53,76 @@ Advice AdviseOnGarbage(const Snapshot& snapshot, const std::vector<Owner>& owner
               StrCat(misplaced ? "An owner has to be in the same namespace, or cluster-scoped."
                                : "If it stays for over a minute, check that the collector runs.",
                      " To keep the object, remove its owner references now:"),
-          .command = StrCat(Kubectl("patch", subject), " --type=merge -p ",
-                            ShellQuote(R"({"metadata":{"ownerReferences":null}})"))};
+          .command = RemoveAllOwnersCommand(subject)};
 }
 
-// Whether the subject's owners lead back to it, and to nothing that could ever let go of it.
-bool IsOnClosedCycle(const Family& family) {
-  return std::ranges::all_of(family.Ancestry(),
-                             [&](const Item* item) {
-                               const std::vector<Owner> owners = family.OwnersOf(*item);
-                               return !owners.empty() &&
-                                      std::ranges::all_of(owners, [](const Owner& owner) {
-                                        return owner.state == "live";
-                                      });
-                             }) &&
-         std::ranges::any_of(family.Descent(), [&](const Item* item) {
-           return std::ranges::contains(family.DependentsOf(*item), &family.snapshot().subject(),
-                                        &Dependent::item);
-         });
+// The owner that leads back to the subject, if no ancestor could ever let go of it. Otherwise null.
+const Owner* OwnerOnClosedCycle(const Family& family, const std::vector<Owner>& owners) {
+  const auto is_live = [](const Owner& owner) { return owner.state == "live"; };
+  for (const Item* item : family.AncestryOf(family.snapshot().subject())) {
+    const std::vector<Owner> above = family.OwnersOf(*item);
+    if (above.empty() || !std::ranges::all_of(above, is_live)) return nullptr;
+  }
+  const std::vector<const Item*> below = family.Descent();
+  const auto found = std::ranges::find_first_of(owners, below, {}, &Owner::item);
+  return found == owners.end() ? nullptr : &*found;
+}
+
+// The nearest of `item` and its owners, however indirect, that is terminating or garbage, or null.
+const Item* LeavingAncestor(const Family& family, const Item& item) {
+  for (const Item* ancestor : family.AncestryOf(item)) {
+    if (ancestor->meta().terminating() || family.IsGarbage(*ancestor)) return ancestor;
+  }
+  return nullptr;
 }
 
 Advice AdviseOnKept(const Family& family, const std::vector<Owner>& owners, bool drops_owners) {
-  const Snapshot& snapshot = family.snapshot();
-  const Item& subject = snapshot.subject();
+  const Item& subject = family.snapshot().subject();
   const std::string name = subject.identity().ToString();
-  auto keeper = std::ranges::find(owners, "live", &Owner::state);
-  if (keeper == owners.end())
-    keeper = std::ranges::find(owners, gc::OwnerClass::kSolid, &Owner::standing);
-  if (IsOnClosedCycle(family)) {
-    return {.verdict = StrCat(
-                name, " is in an ownership cycle with ",
-                keeper->item == &subject ? "itself" : Label(keeper->identity, subject.meta().ns),
-                ": each keeps the next alive, so none is ever collected."),
+  if (const Owner* next = OwnerOnClosedCycle(family, owners)) {
+    return {.verdict =
+                StrCat(name, " is in an ownership cycle with ",
+                       next->item == &subject ? "itself" : Label(next->identity, subject.meta().ns),
+                       ": each keeps the next alive, so none is ever collected."),
             .next_step =
                 "If none of them is wanted, delete one, and the collector takes the "
                 "others with all their dependents:",
             .command = Kubectl("delete", subject)};
   }
-  Advice advice{.verdict = StrCat(
-                    name, " is not being deleted, and stays because ", ItsOwner(subject, *keeper),
-                    drops_owners ? ". The collector will drop its stale owner references." : ".")};
-  if (keeper->state == "live") {
-    advice.next_step = "Nothing is stuck. The collector deletes it once all its owners are gone.";
-  } else {
-    advice.next_step = StrCat(gc::IsOrphaning(keeper->item->meta())
-                                  ? "That owner is orphaning it, so it will stay for good."
-                                  : "It goes only once that owner is gone.",
-                              " Ask what holds the owner:");
-    advice.command = Kubectl("skiff explain", *keeper->item);
+  auto keeper = std::ranges::find(owners, "live", &Owner::state);
+  if (keeper == owners.end()) {
+    keeper = std::ranges::find(owners, gc::OwnerClass::kSolid, &Owner::standing);
+  }
+  Advice advice{
+      .verdict =
+          StrCat(name, " is not being deleted, and stays because ", ItsOwner(subject, *keeper),
+                 drops_owners ? ". The collector will drop its stale owner references." : "."),
+      .next_step = "Nothing is stuck. The collector deletes it once all its owners are gone."};
+  if (const Item* leaving = LeavingAncestor(family, *keeper->item)) {
+    advice.next_step =
+        StrCat(Label(leaving->identity(), subject.meta().ns), ", above it, is on its way out",
+               gc::IsOrphaning(leaving->meta()) ? ", but orphans its dependents"
+                                                : ", and may take it along",
+               ". Ask about that:");
+    advice.command = Kubectl("skiff explain", *leaving);
   }
   return advice;
+}
+
+Advice AdviseOnContent(const Item& subject) {
+  return {
+      .verdict = StrCat(subject.identity().ToString(),
+                        " will be deleted, because its namespace is terminating."),
+      .next_step =
+          "That cannot be called off, so save what you need of it now. If it stays, ask what holds "
+          "the namespace:",
+      .command = "kubectl skiff explain " + ShellQuote(StrCat("namespaces/", subject.meta().ns))};
 }
 
 Advice AdviseOnLive(const Family& family, const Tree& tree) {
   const Snapshot& snapshot = family.snapshot();
   const Item& subject = snapshot.subject();
+  if (snapshot.namespace_terminating) return AdviseOnContent(subject);
   const std::string name = subject.identity().ToString();
   const std::vector<Owner> owners = family.OwnersOf(subject);
   if (owners.empty() || !family.IsCollected(subject)) {
@@ -162,9 +177,7 @@ Answer Explain(const Snapshot& snapshot) {
       .gaps = snapshot.gaps};
   if (const auto* service = subject.As<api::Service>()) {
     Advice traffic = ExplainService(snapshot, *service, answer.tree);
-    const bool doomed =
-        terminating || !family.ActionOn(subject).value_or(gc::Action()).propagation.empty();
-    if (doomed) {
+    if (terminating || snapshot.namespace_terminating || family.IsGarbage(subject)) {
       answer.notes.push_back(std::move(traffic.verdict));
     } else {
       answer.advice = std::move(traffic);

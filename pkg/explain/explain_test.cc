@@ -154,6 +154,24 @@ TEST(Explain, TellsWhatTheCollectorWillDo) {
        "being deleted with its dependents", "", "live terminating"},
       {[](World& w) { w.Secret("a", {Ref("b")}), w.Secret("b", {Ref("a")}); }, "ownership cycle",
        "delete one", "live live repeated live repeated"},
+      {[](World& w) {
+         w.Secret("a", {Ref("c"), Ref("b")}), w.Secret("b", {Ref("a")}), w.Secret("c", {Ref("c")});
+       },
+       "cycle with Secret b", "delete one", "live live repeated live repeated live repeated"},
+      {[](World& w) { w.Secret("a", {Ref("b")}), w.Secret("b", {Ref("c")}), w.Absent("c"); },
+       "owner Secret b is live", "Secret b, above it, is on its way out, and may take it along",
+       "live live gone"},
+      {[](World& w) {
+         w.Secret("a", {Ref("b")}), w.Secret("b", {Ref("c")}), Delete(w.Secret("c"), {"orphan"});
+       },
+       "owner Secret b is live", "Secret c, above it, is on its way out, but orphans",
+       "live live terminating"},
+      {[](World& w) { w.Secret("a", {Ref("b"), Ref("c", true, "Widget")}), w.Absent("b"); },
+       "never collected", "then gets deleted", "live gone unknown-kind"},
+      {[](World& w) { w.Secret("a", {Ref("b"), Ref("c", true, "Widget")}), w.Secret("b"); },
+       "never collected", "then follows its other owners", "live live unknown-kind"},
+      {[](World& w) { w.Service(), w.snapshot.namespace_terminating = true; },
+       "its namespace is terminating", "explain namespaces/shop", "live"},
   });
 }
 
@@ -194,7 +212,12 @@ TEST(Explain, FindsWhatHoldsADeletion) {
        },
        "This answer is partial.", "Ask again", "unread"},
       {[](World& w) { Delete(w.Secret("a"), {"kubernetes.io/pvc-protection"}); }, "pvc-protection",
-       "pods that still use", "finalizer"},
+       "data may go with it", "finalizer"},
+      {[](World& w) { Delete(w.Secret("a"), {"kubernetes.io/pv-protection"}); }, "pv-protection",
+       "data may go with it", "finalizer"},
+      {[](World& w) { Delete(w.Secret("a")); }, "no finalizer is left", "ask again", "pending"},
+      {[](World& w) { w.TerminatingPod(kNow, kFalse); }, "not-ready node n",
+       "kubectl describe nodes/n", "node-not-ready"},
       {[](World& w) {
          Delete(w.Add<api::Object>("secrets", kCrds),
                 {"customresourcecleanup.apiextensions.k8s.io"});
@@ -279,6 +302,28 @@ TEST(Explain, TellsWhyAServiceHasNoEndpoints) {
       {[](World& w) { w.Service(), w.snapshot.gaps.push_back({.what = "pods"}); }, "is unknown",
        "list pods", "live"},
   });
+}
+
+TEST(Explain, AnApiThatIsDownIsNotUninstalled) {
+  World world;
+  Delete(world.Secret("a"), {"backup.io/x"});
+  world.snapshot.discovery.failed["api.backup.io/v1"] = "down";
+  EXPECT_FALSE(Explain(world.snapshot).advice.verdict.contains("uninstalled"));
+}
+
+TEST(Explain, TakesNoOtherWorkloadForATypo) {
+  const auto state = [](const Symbol& selected, const Symbol& label) {
+    World world;
+    world.Service().selector = {{"app", selected}};
+    world.Pod("a", {{"app", label}});
+    return Explain(world.snapshot).tree.back().state;
+  };
+  for (const char* typo : {"wbe", "webb", "Web"}) EXPECT_EQ(state(typo, "web"), "likely-typo");
+  EXPECT_EQ(state("fronted", "frontend"), "likely-typo");
+  EXPECT_EQ(state("web", "db"), "other-label");
+  EXPECT_EQ(state("api", "app"), "other-label");
+  EXPECT_EQ(state("db", ""), "other-label");
+  EXPECT_EQ(state("shop-v1", "shop-v2"), "other-label");
 }
 
 TEST(Explain, SummarisesALongChainButShowsItsEnd) {

@@ -132,9 +132,9 @@ std::span<const Item* const> Family::ContentsOf(const Item& item) const {
   return found->second;
 }
 
-std::vector<const Item*> Family::Ancestry() const {
-  return Reachable(snapshot_.subject(), [&](const Item& item, const Visit& visit) {
-    for (const api::OwnerReference& reference : item.meta().owners) visit(Resolve(item, reference));
+std::vector<const Item*> Family::AncestryOf(const Item& item) const {
+  return Reachable(item, [&](const Item& next, const Visit& visit) {
+    for (const api::OwnerReference& reference : next.meta().owners) visit(Resolve(next, reference));
   });
 }
 
@@ -163,6 +163,11 @@ std::optional<gc::Action> Family::ActionOn(const Item& item) const {
     dependents = gc::Dependents::kSomeWaiting;
   }
   return gc::ChooseAction(item.meta(), classes, dependents);
+}
+
+bool Family::IsGarbage(const Item& item) const {
+  const std::optional<gc::Action> action = ActionOn(item);
+  return action && !action->propagation.empty();
 }
 
 }  // namespace skiff::explain

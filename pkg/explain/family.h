@@ -51,8 +51,8 @@ class Family {
   // What has to go before a terminating Namespace or CustomResourceDefinition can.
   std::span<const Item* const> ContentsOf(const Item& item) const;
 
-  // The subject and its owners, however indirect, nearest first.
-  std::vector<const Item*> Ancestry() const;
+  // `item` and its owners, however indirect, nearest first.
+  std::vector<const Item*> AncestryOf(const Item& item) const;
   // The subject, its dependents and its contents, however indirect, nearest first.
   std::vector<const Item*> Descent() const;
 
@@ -60,6 +60,8 @@ class Family {
   bool IsCollected(const Item& item) const;
   // Nothing where an owner could not be read.
   std::optional<gc::Action> ActionOn(const Item& item) const;
+  // Whether that action is known to be a deletion.
+  bool IsGarbage(const Item& item) const;
 
  private:
   const Item* Resolve(const Item& dependent, const api::OwnerReference& reference) const;

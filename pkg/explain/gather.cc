@@ -120,6 +120,7 @@ class Gatherer {
     }
     ReadNodes(family);
     if (IsEmptying()) ReadBrokenApis();
+    if (!subject_.meta().terminating() && !subject_.meta().ns.empty()) ReadNamespace();
   }
 
  private:
@@ -134,7 +135,8 @@ class Gatherer {
   // Whole objects cost the server far more than metadata, so only where the answer needs them.
   const api::ObjectType& TypeToList(const api::Resource& resource) const {
     const bool service = subject_.As<api::Service>() != nullptr;
-    const bool waits = gc::IsWaiting(subject_.meta()) || IsEmptying();
+    const bool waits = gc::IsWaiting(subject_.meta()) || IsEmptying() ||
+                       (subject_.meta().terminating() && subject_.resource->Name() == kDefinitions);
     if (resource == api::Pod::kResource && (service || waits)) return api::TypeOf<api::Pod>();
     if (resource == api::EndpointSlice::kResource && service) {
       return api::TypeOf<api::EndpointSlice>();
@@ -180,7 +182,7 @@ class Gatherer {
   std::vector<Owner> UnaskedOwners(const Family& family) const {
     std::vector<Owner> unasked;
     std::set<gc::Identity> seen = asked_;
-    std::vector<const Item*> items = family.Ancestry();
+    std::vector<const Item*> items = family.AncestryOf(snapshot_.subject());
     // The namespace controller deletes content whoever owns it.
     if (!IsEmptying() || gc::IsWaiting(subject_.meta())) items.append_range(family.Descent());
     for (const Item* item : items) {
@@ -267,6 +269,13 @@ class Gatherer {
       failure = all.error();
     }
     if (!failure.ok()) snapshot_.gaps.push_back({.what = "nodes", .error = failure});
+  }
+
+  // A role within a namespace seldom may read the namespace itself, so a failure is no gap.
+  void ReadNamespace() {
+    const Stored space =
+        client_.GetMetadata(api::Namespace::kResource, {.name = subject_.meta().ns}, {});
+    snapshot_.namespace_terminating = space && (*space)->meta.terminating();
   }
 
   // Without the right to read the APIService, the gap's own error has to do.

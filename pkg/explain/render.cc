@@ -40,7 +40,9 @@ const RelationWords& WordsOf(Relation relation) {
 std::string FullDetail(const Row& row) {
   std::vector<std::string_view> others;
   for (const Symbol& finalizer : row.finalizers) {
-    if (!row.detail.contains(finalizer.view())) others.push_back(finalizer);
+    const bool named = row.detail.ends_with(StrCat(' ', finalizer)) ||
+                       row.detail.ends_with(StrCat('(', finalizer, ')'));
+    if (!named) others.push_back(finalizer);
   }
   return others.empty() ? row.detail : StrCat(row.detail, "; finalizers: ", Join(others, ", "));
 }

@@ -44,6 +44,12 @@ Could not read (forbidden): pods
   EXPECT_TRUE(RenderText(Sample(), true).starts_with("\x1b[1mStuck.\x1b[0m\n"));
 }
 
+TEST(Render, ShowsAFinalizerWhoseNameIsPartOfAnother) {
+  Answer answer{.tree = {MakeRow(0, Relation::kSubject, "a", "held by a.io/clean-dns")}};
+  answer.tree.back().finalizers = {"a.io/clean-dns", "a.io/clean"};
+  EXPECT_TRUE(RenderText(answer, false).ends_with("a.io/clean-dns; finalizers: a.io/clean\n"));
+}
+
 TEST(Render, Json) {
   const Result<JsonDocument> json = JsonDocument::Parse(RenderJson(Sample()));
   ASSERT_TRUE(json);
@@ -87,6 +93,7 @@ TEST(Words, ForeignTextStaysText) {
            {"\x7f'", R"(\x7F')", R"(\u007F')", R"($'\x7F\x27')"},
            {"\xc2\x9b", R"(\x9B)", R"(\u009B)", R"($'\xC2\x9B')"},
            {"\xe2\x80\xa8", "\\u2028", "\\u2028", R"($'\xE2\x80\xA8')"},
+           {"\xef\xbb\xbf", "\\uFEFF", "\\uFEFF", R"($'\xEF\xBB\xBF')"},
            {"\xc0\x9b", R"(\xC0\x9B)", "\\uFFFD\\uFFFD", R"($'\xC0\x9B')"},
            {"\xe2\x80", R"(\xE2\x80)", "\\uFFFD\\uFFFD", R"($'\xE2\x80')"},
        }) {

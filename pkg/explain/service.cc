@@ -18,6 +18,8 @@ namespace backends = controller::backends;
 using backends::Standing;
 using Pair = api::StringMap::Entry;
 
+constexpr size_t kShortWord = 4;
+
 struct Wording {
   Standing standing;
   std::string_view state;
@@ -79,8 +81,21 @@ struct Miss {
   }
 };
 
-bool IsNear(const Symbol& typed, const Symbol& meant) {
-  return !NearestMatch(typed, {meant.str()}).empty();
+std::string WithoutDigits(std::string text) {
+  std::erase_if(text, [](char letter) { return letter >= '0' && letter <= '9'; });
+  return text;
+}
+
+// A wrong guess here would advise sending the traffic to another workload.
+bool IsTypo(const Symbol& typed, const Symbol& meant) {
+  const bool other_number = WithoutDigits(typed.str()) == WithoutDigits(meant.str());
+  if (other_number || NearestMatch(typed, {meant.str()}).empty()) return false;
+  const std::string a = ToLower(typed);
+  const std::string b = ToLower(meant);
+  if (std::min(a.size(), b.size()) > kShortWord) return true;
+  // Two edits turn a short word into almost any other: "web" into "db".
+  return std::ranges::is_permutation(a, b) || (!a.empty() && b.contains(a)) ||
+         (!b.empty() && a.contains(b));
 }
 
 std::optional<Miss> MissOf(const api::StringMap& selector, const Item& item) {
@@ -97,10 +112,10 @@ std::optional<Miss> MissOf(const api::StringMap& selector, const Item& item) {
     if (label.key == wanted.key) {
       miss->found = label;
       miss->likeness =
-          IsNear(wanted.value, label.value) ? Miss::Likeness::kTypo : Miss::Likeness::kOtherValue;
+          IsTypo(wanted.value, label.value) ? Miss::Likeness::kTypo : Miss::Likeness::kOtherValue;
       break;
     }
-    if (label.value == wanted.value && !selector.Has(label.key) && IsNear(wanted.key, label.key)) {
+    if (label.value == wanted.value && !selector.Has(label.key) && IsTypo(wanted.key, label.key)) {
       miss->found = label;
       miss->likeness = Miss::Likeness::kTypo;
     }

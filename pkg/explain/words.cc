@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cctype>
+#include <optional>
 
 #include "pkg/base/json_writer.h"
 #include "pkg/base/strings.h"
@@ -35,7 +36,8 @@ Letter FirstLetter(std::string_view text) {
 
 bool IsControl(char32_t code) {
   return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x200B && code <= 0x200F) ||
-         (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+         (code >= 0x2028 && code <= 0x202E) || (code >= 0x2060 && code <= 0x2069) ||
+         code == 0x061C || code == 0xFEFF;
 }
 
 std::string Hex(std::string_view prefix, char32_t code, unsigned digits) {
@@ -59,11 +61,18 @@ std::string Escaped(std::string_view text, std::string (*escape)(Letter)) {
   return out;
 }
 
-std::string GuardedPatch(const Item& item, const std::string& guard, const Symbol& expected,
-                         const Json& change) {
-  const Json test = Json::Object({{"op", "test"}, {"path", guard}, {"value", expected}});
+Json Test(const std::string& path, const Symbol& expected) {
+  return Json::Object({{"op", "test"}, {"path", path}, {"value", expected}});
+}
+
+// Removes `path`, if this is still the same object and passes `test`.
+std::string RemovalCommand(const Item& item, const std::optional<Json>& test,
+                           const std::string& path) {
+  Json patch = Json::Array({Test("/metadata/uid", item.meta().uid)});
+  if (test) patch.Append(*test);
+  patch.Append(Json::Object({{"op", "remove"}, {"path", path}}));
   return StrCat(Kubectl("patch", item), " --type=json -p ",
-                ShellQuote(PrintableJson(Json::Array({test, change}).text())));
+                ShellQuote(PrintableJson(patch.text())));
 }
 
 }  // namespace
@@ -121,22 +130,24 @@ std::string Kubectl(std::string_view verb, const Item& item) {
                 meta.ns.empty() ? "" : " -n " + ShellQuote(meta.ns));
 }
 
+std::string RemoveAllOwnersCommand(const Item& item) {
+  return RemovalCommand(item, std::nullopt, "/metadata/ownerReferences");
+}
+
 std::string RemoveFinalizerCommand(const Item& item, size_t index) {
   const std::string path = StrCat("/metadata/finalizers/", index);
-  return GuardedPatch(item, path, item.meta().finalizers[index],
-                      Json::Object({{"op", "remove"}, {"path", path}}));
+  return RemovalCommand(item, Test(path, item.meta().finalizers[index]), path);
 }
 
 std::string RemoveOwnerCommand(const Item& item, size_t index) {
   const std::string path = StrCat("/metadata/ownerReferences/", index);
-  return GuardedPatch(item, path + "/uid", item.meta().owners[index].uid,
-                      Json::Object({{"op", "remove"}, {"path", path}}));
+  return RemovalCommand(item, Test(path + "/uid", item.meta().owners[index].uid), path);
 }
 
 std::string UnblockOwnerCommand(const Item& item, size_t index) {
   const std::string path = StrCat("/metadata/ownerReferences/", index);
-  return GuardedPatch(item, path + "/uid", item.meta().owners[index].uid,
-                      Json::Object({{"op", "remove"}, {"path", path + "/blockOwnerDeletion"}}));
+  return RemovalCommand(item, Test(path + "/uid", item.meta().owners[index].uid),
+                        path + "/blockOwnerDeletion");
 }
 
 }  // namespace skiff::explain

@@ -26,7 +26,9 @@ std::string Label(const gc::Identity& object, const Symbol& home);
 // "kubectl VERB TYPE/NAME -n NAMESPACE"
 std::string Kubectl(std::string_view verb, const Item& item);
 
-// These commands fail, and change nothing, if the list has shifted meanwhile.
+// These commands fail, and change nothing, if the object has been replaced by a namesake meanwhile,
+// or its list has shifted.
+std::string RemoveAllOwnersCommand(const Item& item);
 std::string RemoveFinalizerCommand(const Item& item, size_t index);
 std::string RemoveOwnerCommand(const Item& item, size_t index);
 std::string UnblockOwnerCommand(const Item& item, size_t index);

@@ -13,6 +13,8 @@ from scenarios._garbage_collector import (
     RBAC,
     absent,
     blocking,
+    crd_path,
+    define_widgets,
     delete,
     edit,
     gone,
@@ -86,6 +88,37 @@ def finalizer_of_an_uninstalled_operator_three_levels_down(t):
     assert not strays, strays
     follow(t, text)
     gone(t, top)
+
+
+@beyond
+def suggested_patch_spares_a_namesake(t):
+    first = make(t, "ConfigMap", "held", finalizers=["example.test/hold"])
+    delete(t, first)
+    command = explain(t, "cm/held").splitlines()[2]
+    edit(t, first, finalizers=None)
+    second = make(t, "ConfigMap", "held", finalizers=["example.test/hold"])
+    assert run(t, "bash", "-c", command).returncode != 0
+    assert t.current(second)["metadata"]["finalizers"] == ["example.test/hold"]
+
+
+@beyond
+def live_object_in_a_terminating_namespace(t):
+    doomed = t.new_namespace()
+    make(t, "Secret", "key", namespace=doomed)
+    t.api.delete(f"/api/v1/namespaces/{doomed}")
+    text = explain(t, "secret/key", "-n", doomed)
+    expect(text, ["will be deleted", "namespace is terminating"], ["what holds the namespace"])
+    follow(t, text)
+
+
+@beyond
+def pod_holds_a_definition_through_its_custom_owner(t):
+    owner = make(t, define_widgets(t), "whole")
+    pod = make_pod(t, "part", make_node(t, "lost", ready="Unknown"), meta={"ownerReferences": [blocking(owner)]})
+    delete(t, owner, "Foreground")
+    delete(t, pod)
+    definition = t.api.delete(crd_path(t))
+    expect(explain(t, "crd", name_of(definition)), ["part, 2 levels down", "unreachable node"], ["Bring the node back"])
 
 
 @beyond
