@@ -1,0 +1,15 @@
+load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
+
+skiff_library(
+    name = "example",
+    visibility = ["//pkg/manager:__pkg__"],
+    deps = ["//pkg/controller"],
+)
+
+skiff_test(
+    name = "example_test",
+    deps = [
+        ":example",
+        "//test/fakes",
+    ],
+)
