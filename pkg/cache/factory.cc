@@ -98,6 +98,9 @@ void SharedInformerFactory::Report(metrics::Scrape& scrape) {
     scrape.AddGauge({.name = "skiff_informer_seconds_since_healthy",
                      .help = "Time since the last list, event or clean end of a watch."},
                     labels, ToSeconds(clock_.Now() - health.last_healthy));
+    scrape.AddGauge({.name = "skiff_informer_longest_watch_seconds",
+                     .help = "How long a watch may last, and so how long it may be silent."},
+                    labels, ToSeconds(informer->reflector_.options().longest_watch));
   }
 }
 
