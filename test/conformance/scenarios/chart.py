@@ -87,6 +87,7 @@ def values_that_cannot_work_are_refused_by_name(t):
         ({"config": {"dryRun": "false"}}, "dryRun"),
         ({"config": {"leaderElection": {"leaderElect": False}}}, "leaderElect"),
         ({"config": {"secureServing": {"bindPort": 0}}}, "bindPort"),
+        ({"config": {"authorization": {"alwaysAllowPaths": ["/healthz", "/readyz"]}}}, "/livez"),
         ({"config": {"clientConnection": {"master": "https://127.0.0.1:1"}}}, "apiServer.host"),
         ({"apiServer": {"host": "https://127.0.0.1:6443"}}, "host"),
         ({"image": {"repository": "registry.example:5000/skiff:v1"}}, "repository"),
