@@ -14,10 +14,29 @@
 #include "pkg/client/credentials_test.h"
 #include "pkg/client/exec_plugin.h"
 #include "pkg/client/service_account.h"
+#include "pkg/client/tls_context.h"
 #include "test/fakes/fake_world.h"
 
 namespace skiff::client {
 namespace {
+
+TEST(TlsContextTest, ReadsBundlesAsEditorsSaveThemAndNamesADamagedOne) {
+  const Credential good = NewClientCertificate();
+  const std::string& pem = good.certificate_pem;
+  const auto complaint = [](const std::string& ca, const Credential& credential) {
+    return std::string(MakeTlsContext({.ca_pem = ca}, credential).status().message());
+  };
+  const std::string saved = "\xEF\xBB\xBF" + Join(Split(pem + pem, '\n'), "\r\n");
+  EXPECT_EQ(complaint(saved, {.certificate_pem = saved, .key_pem = good.key_pem}), "");
+
+  const std::string damaged = pem + pem.substr(0, 200);
+  EXPECT_TRUE(
+      complaint(damaged, good).starts_with("the certificate authority: a certificate is damaged"));
+  EXPECT_TRUE(complaint(pem, {.certificate_pem = damaged, .key_pem = good.key_pem})
+                  .starts_with("the client certificate: a certificate is damaged"));
+  EXPECT_TRUE(
+      complaint(pem, {.certificate_pem = pem, .key_pem = pem}).starts_with("the client key: "));
+}
 
 class RenewingTest : public testing::Test {
  protected:

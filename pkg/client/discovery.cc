@@ -8,6 +8,7 @@
 #include "pkg/base/json_reader.h"
 #include "pkg/base/parallel.h"
 #include "pkg/base/strings.h"
+#include "pkg/client/paths.h"
 
 namespace skiff::client {
 namespace {
@@ -28,10 +29,6 @@ struct GroupVersion {
 };
 
 using GroupVersions = Result<std::vector<GroupVersion>>;
-
-bool IsPathSegment(std::string_view name) {
-  return !name.empty() && name != "." && name != ".." && !name.contains('/');
-}
 
 // Servers write an empty list as null, or leave it out.
 bool IsList(JsonView value) { return value.IsArray() || value.IsNull(); }
@@ -154,9 +151,8 @@ GroupVersions FetchGroupVersions(Rest& rest, const std::string& path, Instant de
 
 Resources FetchLegacyResources(Rest& rest, const GroupVersion& in, Instant deadline,
                                const std::stop_token& stop) {
-  const std::string prefix = in.group.empty() ? "/api" : "/apis/" + UrlEscape(in.group);
   const Result<Reply> reply = rest.Call(
-      {.path = StrCat(prefix, '/', UrlEscape(in.version)), .timeout = TimeLeft(deadline)}, stop);
+      {.path = GroupVersionPath(in.group, in.version), .timeout = TimeLeft(deadline)}, stop);
   if (!reply) return reply.error();
   const Result<JsonDocument> document = JsonDocument::Parse(reply->body);
   if (!document) return document.error();

@@ -84,6 +84,7 @@ TEST_F(DiscoveryTest, AMalformedListOfGroupsIsNoEmptyAnswer) {
         Aggregated(R"({"items":[{"metadata")"), Aggregated(R"({"items":[7]})"),
         Aggregated(R"({"items":[{"metadata":{"name":"g"},"versions":[{}]}]})"),
         FakeReply{.body = R"({"groups":[{"name":".."}]})"},
+        FakeReply{.body = R"({"groups":[{"name":"a%2Fb"}]})"},
         FakeReply{.body = R"({"groups":[]})", .ending = {Fault::kBroken, "cut"}}}) {
     server.On("GET /apis", broken);
     EXPECT_FALSE(Discover(world.client, {})) << broken.body;

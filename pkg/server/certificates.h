@@ -10,15 +10,15 @@
 
 #include "pkg/base/status.h"
 #include "pkg/base/time.h"
+#include "pkg/client/pem.h"
 
 namespace skiff::server {
 
-using Certificate = std::shared_ptr<X509>;
-using Chain = std::vector<Certificate>;  // Leaf first.
-
-// At least one. Other PEM blocks, and text between blocks, are skipped.
-Result<Chain> ParseCertificates(std::string_view pem);
-Result<std::shared_ptr<EVP_PKEY>> ParsePrivateKey(std::string_view pem);
+using client::Certificate;
+using client::Chain;
+using client::OpenSslError;
+using client::ParseCertificates;
+using client::ParsePrivateKey;
 
 struct Subject {
   std::string common_name;
@@ -48,8 +48,5 @@ struct KeyPair {
 Result<KeyPair> MakeSelfSigned(const Subject& subject, Time now);
 
 std::string Sha256(std::string_view text);
-
-// `what` failed, for the reason that OpenSSL has noted on this thread.
-Status OpenSslError(std::string_view what);
 
 }  // namespace skiff::server
