@@ -3,6 +3,7 @@
 #include "pkg/api/body.h"
 #include "pkg/api/stream.h"
 #include "pkg/base/strings.h"
+#include "pkg/client/paths.h"
 
 namespace skiff::client {
 namespace {
@@ -10,15 +11,8 @@ namespace {
 constexpr int kPageSize = 500;
 constexpr Duration kWatchSlack = 5s;
 
-// Escaping is not enough: the server decodes a path before it splits it.
-bool IsPathSegment(std::string_view text) {
-  return !text.empty() && text != "." && text != ".." &&
-         text.find_first_of("/%") == std::string_view::npos;
-}
-
 Result<std::string> CollectionPath(const api::Resource& resource, const Symbol& ns) {
-  std::string path = resource.group.empty() ? "/api" : "/apis/" + UrlEscape(resource.group);
-  path += '/' + UrlEscape(resource.version);
+  std::string path = GroupVersionPath(resource.group, resource.version);
   if (resource.namespaced && !ns.empty()) {
     if (!IsPathSegment(ns)) return Invalid(StrCat('"', ns, "\" cannot be a namespace"));
     path += "/namespaces/" + UrlEscape(ns);
@@ -272,13 +266,18 @@ Status Client::DeleteCollection(const api::Resource& resource, const Symbol& ns,
                                 const Deletion& deletion, const std::stop_token& stop) {
   if (!resource.namespaced || ns.empty())
     return Invalid("a collection is deleted only within a namespace");
-  const Result<std::string> path = CollectionPath(resource, ns);
+  Result<std::string> path = CollectionPath(resource, ns);
   if (!path) return path.error();
+  // A collection takes no precondition. Its version picks the objects that existed then.
+  Deletion of_each = deletion;
+  const Symbol version = std::exchange(of_each.resource_version, {});
+  AddParameter(*path, "resourceVersion", version);
+  AddParameter(*path, "resourceVersionMatch", version.empty() ? "" : "Exact");
   return CallToDelete(
       {.path = *path,
        .accept = Accept(api::TypeOf<api::Object>(), true),
        .summary = Summary("delete", resource, {}, {.ns = ns, .name = "*"}, deletion.reason)},
-      deletion, stop);
+      of_each, stop);
 }
 
 }  // namespace skiff::client

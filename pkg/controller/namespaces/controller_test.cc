@@ -103,6 +103,10 @@ TEST_F(NamespaceControllerTest, DeletesPodsThenTheRestThenFinalizes) {
   EXPECT_EQ(Pass(), "settled");
   EXPECT_EQ(Writes(), (Lines{"DELETE pods", "DELETE secrets", "PUT status", "PUT finalize"}));
   EXPECT_TRUE(server.Writes().front().body.contains(R"("propagationPolicy":"Background")"));
+  for (const SeenRequest& deletion : server.Seen("DELETE ")) {
+    EXPECT_TRUE(deletion.line.ends_with("?resourceVersion=1&resourceVersionMatch=Exact"));
+    EXPECT_FALSE(deletion.body.contains("preconditions"));
+  }
   EXPECT_FALSE(server.Writes().back().body.contains("kubernetes"));
   EXPECT_EQ(server.Seen("GET " + kShop + "/secrets").size(), 2);
 }
@@ -196,15 +200,16 @@ TEST_F(NamespaceControllerTest, DoesNotDeleteAgainWhatOnlyAFinalizerHolds) {
 }
 
 TEST_F(NamespaceControllerTest, FallsBackToOneObjectAtATime) {
-  for (const FakeReply& refusal : {ErrorReply(404), ErrorReply(405), ErrorReply(504),
-                                   FakeReply{.code = 0, .ending = {Fault::kTimeout, "late"}}}) {
+  for (const FakeReply& refusal :
+       {ErrorReply(400), ErrorReply(404), ErrorReply(405), ErrorReply(410), ErrorReply(422),
+        ErrorReply(504), FakeReply{.code = 0, .ending = {Fault::kTimeout, "late"}}}) {
     Holds("secrets", {Content("a"), Content("b")}, 2);
     server.Once("DELETE " + kShop + "/secrets", refusal);
     server.Once("DELETE " + kShop + "/secrets/a", ErrorReply(404, "a"));
     EXPECT_EQ(Pass(), "settled") << refusal.code;
   }
   const std::vector<SeenRequest> deletes = server.Seen("DELETE " + kShop + "/secrets/b");
-  ASSERT_EQ(deletes.size(), 4);
+  ASSERT_EQ(deletes.size(), 7);
   EXPECT_EQ((*JsonDocument::Parse(deletes[0].body))["preconditions"]["uid"].String(), "uid-b");
 }
 

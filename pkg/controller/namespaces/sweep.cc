@@ -21,6 +21,11 @@ bool TimedOut(const Status& status) {
          status.code() == 408 || status.code() == 504 || status.api().reason == "ServerTimeout";
 }
 
+// It has been compacted, or an aggregated server keeps no history.
+bool MayRefuseVersion(const Status& status) {
+  return status.code() == 400 || status.code() == 410 || status.code() == 422;
+}
+
 bool IsPods(const client::ServedResource& target) {
   return target.resource.Name() == api::Pod::kResource.Name();
 }
@@ -58,12 +63,13 @@ Leftover Sweep::Clear(const client::ServedResource& target) {
     return IsUnsupported(status) && !IsPods(target) && !MayHaveMoved(target);
   };
 
-  Result<std::vector<Item>> items = List(target);
+  Symbol version;
+  Result<std::vector<Item>> items = List(target, &version);
   // Deleting may work where listing does not. The second list then reports the error.
   if (!items && IsPods(target)) return fail(items.error());
   if (items && std::ranges::none_of(*items, NeedsDeletion)) return assess(*items);
 
-  if (Status status = DeleteAll(target); !status.ok()) {
+  if (Status status = DeleteAll(target, version); !status.ok()) {
     return IsPods(target) ? fail(std::move(status), *items) : fail(std::move(status));
   }
   if (items && client_.dry_run()) {
@@ -87,29 +93,34 @@ bool Sweep::MayHaveMoved(const client::ServedResource& target) {
   });
 }
 
-Result<std::vector<Item>> Sweep::List(const client::ServedResource& target) {
-  const client::Selection selection{.ns = space_.meta.name};
-  std::vector<Item> items;
-  if (IsPods(target)) {
-    const auto pods = client_.List<api::Pod>(selection, stop_);
-    if (!pods) return pods.error();
-    for (const api::Ptr<api::Pod>& pod : *pods) items.push_back(ItemOf(*pod));
-    return items;
+Result<std::vector<Item>> Sweep::List(const client::ServedResource& target, Symbol* version) {
+  const bool pods = IsPods(target);
+  if (!pods && !target.Allows("list")) {
+    return Status(ApiError{.code = 405, .message = "cannot be listed"});
   }
-  if (!target.Allows("list")) return Status(ApiError{.code = 405, .message = "cannot be listed"});
-  const auto list = client_.ListMetadata(target.resource, {.selection = selection}, stop_);
+  const Result<client::ObjectList> list =
+      client_.List(target.resource, pods ? api::TypeOf<api::Pod>() : api::TypeOf<api::Object>(),
+                   {.selection = {.ns = space_.meta.name}}, stop_);
   if (!list) return list.error();
-  for (const api::Ptr<api::Object>& object : list->items) items.push_back({.meta = object->meta});
+  if (version != nullptr) *version = list->resource_version;
+  std::vector<Item> items;
+  for (const api::Ptr<api::Object>& object : list->items) {
+    items.push_back(pods ? ItemOf(*std::static_pointer_cast<const api::Pod>(object))
+                         : Item{.meta = object->meta});
+  }
   return items;
 }
 
-Status Sweep::DeleteAll(const client::ServedResource& target) {
+Status Sweep::DeleteAll(const client::ServedResource& target, const Symbol& version) {
   if (target.Allows("deletecollection")) {
-    // The deletion of a collection takes no precondition, so this is asked at the last moment.
+    // After the list, so that nothing at its version belongs to a namesake. However late the
+    // deletion arrives, it spares what is made from now on.
     if (Status status = ConfirmNamespace(); !status.ok()) return status;
-    Status status =
-        client_.DeleteCollection(target.resource, space_.meta.name, InBackground(), stop_);
-    if (!IsUnsupported(status) && !TimedOut(status)) return status;
+    client::Deletion deletion = InBackground();
+    deletion.resource_version = version;
+    Status status = client_.DeleteCollection(target.resource, space_.meta.name, deletion, stop_);
+    const bool version_refused = !version.empty() && MayRefuseVersion(status);
+    if (!IsUnsupported(status) && !TimedOut(status) && !version_refused) return status;
     if (TimedOut(status) && !target.Allows("list")) return status;
   }
   return DeleteOneByOne(target);

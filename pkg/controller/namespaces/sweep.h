@@ -23,8 +23,10 @@ class Sweep {
  private:
   Leftover Clear(const client::ServedResource& target);
   bool MayHaveMoved(const client::ServedResource& target);
-  Result<std::vector<Item>> List(const client::ServedResource& target);
-  Status DeleteAll(const client::ServedResource& target);
+  // Tells the list's resourceVersion through `version`, if that is given.
+  Result<std::vector<Item>> List(const client::ServedResource& target, Symbol* version = nullptr);
+  // `version` is empty where the resource could not be listed.
+  Status DeleteAll(const client::ServedResource& target, const Symbol& version);
   Status DeleteOneByOne(const client::ServedResource& target);
   Status ConfirmNamespace();
 

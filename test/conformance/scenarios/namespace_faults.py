@@ -1,8 +1,9 @@
 """The namespace controller with a namesake, a collection that times out, a dry run, and no delay."""
 
-from scenarios._garbage_collector import POD, make, survive
+from scenarios._garbage_collector import POD, gone, make, survive
 from scenarios.namespace import delete_namespace, namespace, namespace_goes
 
+from harness.api import ApiError
 from harness.scenario import beyond
 
 
@@ -15,6 +16,13 @@ def replace_by_namesake(t):
     t.api.put(f"/api/v1/namespaces/{t.ns}/finalize", namespace(t) | {"spec": {"finalizers": []}})
     namespace_goes(t)
     t.api.post("/api/v1/namespaces", {"metadata": {"name": t.ns}})
+
+
+def admitted(t, kind, name):
+    try:
+        return make(t, kind, name)
+    except ApiError:
+        return None
 
 
 @beyond
@@ -45,6 +53,21 @@ def deletion_that_waits_for_its_retry_spares_a_namesake(t):
 
 
 @beyond
+def deletion_that_is_already_on_its_way_spares_a_namesake(t):
+    old = make(t, "Secret", "old")
+    on_its_way = t.proxy.hold(f"^DELETE /api/v1/namespaces/{t.ns}/secrets")
+    delete_namespace(t)
+    start_at_once(t)
+    t.eventually("the deletion is sent", lambda: on_its_way.hits)
+    replace_by_namesake(t)
+    # The API server may take the namesake for terminating a moment longer.
+    secret = t.eventually("the namesake takes content", lambda: admitted(t, "Secret", "new"))
+    on_its_way.lift()
+    gone(t, old)
+    survive(t, secret)
+
+
+@beyond
 def collection_that_times_out_is_deleted_object_by_object(t):
     content = [make(t, "ConfigMap", f"config-{i}") for i in range(3)]
     timeouts = t.proxy.fail(rf"^DELETE /api/v1/namespaces/{t.ns}/configmaps(\?|$)", 504)
@@ -61,7 +84,7 @@ def one_pass_is_enough_and_empty_resources_get_no_delete(t):
     delete_namespace(t)
     start_at_once(t)
     namespace_goes(t)
-    deleted = [request.line.rpartition("/")[2] for request in t.proxy.seen(f"^DELETE .*/{t.ns}/")]
+    deleted = [request.line.partition("?")[0].rpartition("/")[2] for request in t.proxy.seen(f"^DELETE .*/{t.ns}/")]
     assert deleted == ["pods", "secrets"]
 
 
