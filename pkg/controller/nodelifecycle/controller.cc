@@ -15,7 +15,8 @@ class NodeLifecycle final : public Controller {
   explicit NodeLifecycle(Context& context)
       : nodes_(context),
         marker_(context, nodes_),
-        monitor_(context, nodes_, marker_),
+        tainter_(context, nodes_),
+        monitor_(context, nodes_, marker_, tainter_),
         queue_(context.MakeQueue({.name = "node_lifecycle_controller", .max_delay = 10s})) {
     nodes_.cache().AddHandler([this](const api::Node* /*before*/, const api::Node* after) {
       if (after != nullptr && queue_.IsOpen()) QueueIfWrong(*after);
@@ -27,6 +28,8 @@ class NodeLifecycle final : public Controller {
                                           std::bind_front(&NodeLifecycle::Reconcile, this), stop);
     const workqueue::Workers pod_workers(marker_.queue(), kPodWorkers,
                                          std::bind_front(&PodMarker::Reconcile, &marker_), stop);
+    const workqueue::Workers taint_workers(tainter_.queue(), kNodeWorkers,
+                                           std::bind_front(&Tainter::Reconcile, &tainter_), stop);
     for (const NodePtr& node : nodes_.List()) QueueIfWrong(*node);
     monitor_.Run(stop);
   }
@@ -46,6 +49,7 @@ class NodeLifecycle final : public Controller {
 
   NodeStore nodes_;
   PodMarker marker_;
+  Tainter tainter_;
   Monitor monitor_;
   workqueue::WorkQueue queue_;
 };

@@ -43,9 +43,10 @@ void WarnIfFailed(const Symbol& node, std::string_view step, const Status& statu
 
 }  // namespace
 
-Monitor::Monitor(Context& context, NodeStore& nodes, PodMarker& marker)
+Monitor::Monitor(Context& context, NodeStore& nodes, PodMarker& marker, Tainter& tainter)
     : nodes_(nodes),
       marker_(marker),
+      tainter_(tainter),
       leases_(context.Require<api::Lease>()),
       reader_(context.reader),
       events_(context.events),
@@ -68,7 +69,7 @@ void Monitor::Run(const std::stop_token& stop) {
     Pass(stop);
     const Instant next_pass = clock_.Now() + period_;
     do {
-      ServeQueues(stop);
+      ServeQueues();
     } while (clock_.Sleep(std::min(next_pass, zones_.NextTurn()) - clock_.Now(), stop) &&
              clock_.Now() < next_pass);
   }
@@ -82,7 +83,7 @@ void Monitor::Pass(const std::stop_token& stop) {
   const auto healthy = [](const Visit& visit) {
     return visit.node->ready == ConditionStatus::kTrue && !visit.record->health.silent();
   };
-  Retaint(visits, healthy, stop);
+  Retaint(visits, healthy);
 
   ConfirmSilence(visits, stop);
   LookForRecoveries(visits, stop);
@@ -94,10 +95,7 @@ void Monitor::Pass(const std::stop_token& stop) {
   if (stop.stop_requested()) return;
 
   JudgeZones(visits);
-  const auto unhealthy = [&](const Visit& visit) {
-    return visit.record->must_shed_taints || (!visit.skipped && IsUnready(*visit.node));
-  };
-  Retaint(visits, unhealthy, stop);
+  Retaint(visits, [](const Visit& visit) { return !visit.skipped && IsUnready(*visit.node); });
 
   for (const Visit& visit : visits) node_seconds_.Observe(ToSeconds(visit.spent));
   pass_seconds_.Observe(ToSeconds(clock_.Now() - began));
@@ -252,29 +250,25 @@ void Monitor::JudgeZones(const Visits& visits) {
   const Instant now = clock_.Now();
   zones_.Judge(members, now);
   if (zones_.all_down() == was_all_down) return;
+  std::unordered_set<Symbol> shedding;
   for (const Visit& visit : visits) {
-    visit.record->must_shed_taints = zones_.all_down() && nodeutil::HasHealthTaint(*visit.node);
-    if (was_all_down) visit.record->health.Restart(now);
+    if (was_all_down) {
+      visit.record->health.Restart(now);
+    } else {
+      shedding.insert(visit.node->meta.name);  // Untainted ones too: a write may be on its way.
+    }
   }
+  tainter_.Shed(std::move(shedding));
 }
 
 // The changes of NoExecute taints that need no turn.
-void Monitor::Retaint(Visits& visits, const std::function<bool(const Visit&)>& chosen,
-                      const std::stop_token& stop) {
-  const auto plan_for = [](const Visit& visit) {
-    return visit.record->must_shed_taints ? PlanWithoutNoExecute : PlanNoExecuteOutOfTurn;
-  };
+void Monitor::Retaint(const Visits& visits, const std::function<bool(const Visit&)>& chosen) {
   const Time now = clock_.WallNow();
-  const auto has_work = [&](const Visit& visit) {
-    return chosen(visit) &&
-           (visit.record->must_shed_taints || PlanNoExecuteOutOfTurn(*visit.node, now));
-  };
-  const auto write = [&](Visit& visit) {
-    const Status status = nodes_.Apply(visit.node->meta.name, plan_for(visit), stop).status();
-    WarnIfFailed(visit.node->meta.name, "changing its NoExecute taints", status);
-    if (status.ok()) visit.record->must_shed_taints = false;
-  };
-  InParallel(visits, has_work, write, stop);
+  for (const Visit& visit : visits) {
+    if (chosen(visit) && PlanNoExecuteOutOfTurn(*visit.node, now)) {
+      tainter_.Adjust(visit.node->meta.name);
+    }
+  }
 }
 
 // Choosing first means that a pass with nothing to write makes no thread.
@@ -292,19 +286,8 @@ void Monitor::InParallel(Visits& visits, const std::function<bool(const Visit&)>
   });
 }
 
-void Monitor::ServeQueues(const std::stop_token& stop) {
-  for (const Zones::Turn& turn : zones_.TakeTurns(clock_.Now())) {
-    const auto plan = [&](const api::Node& node, Time now) {
-      return IsUnready(node) && ZoneOf(node) == turn.zone ? PlanNoExecute(node, now) : std::nullopt;
-    };
-    const Result<bool> tainted = nodes_.Apply(turn.node, plan, stop);
-    WarnIfFailed(turn.node, "adding its NoExecute taint", tainted.status());
-    if (!tainted) {
-      zones_.NoteFailed(turn, clock_.Now());
-    } else if (*tainted) {
-      zones_.NoteTainted(turn);
-    }
-  }
+void Monitor::ServeQueues() {
+  for (const Zones::Turn& turn : zones_.TakeTurns(clock_.Now())) tainter_.Grant(turn);
 }
 
 void Monitor::Announce(const Symbol& name, const Symbol& uid, std::string_view reason,

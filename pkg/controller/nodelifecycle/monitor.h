@@ -8,22 +8,23 @@
 #include "pkg/controller/nodelifecycle/health.h"
 #include "pkg/controller/nodelifecycle/node_store.h"
 #include "pkg/controller/nodelifecycle/pod_marker.h"
+#include "pkg/controller/nodelifecycle/tainter.h"
 #include "pkg/controller/nodelifecycle/zones.h"
 
 namespace skiff::controller::nodelifecycle {
 
 // The periodic work: heartbeats, Unknown conditions, zones and NoExecute taints. One thread does
-// the passes and serves the zones' queues in between, so no taint is added while a pass is still
-// finding out how bad things are.
+// the passes and serves the zones' queues in between, so no node gets its turn while a pass is
+// still finding out how bad things are.
 class Monitor {
  public:
-  Monitor(Context& context, NodeStore& nodes, PodMarker& marker);
+  Monitor(Context& context, NodeStore& nodes, PodMarker& marker, Tainter& tainter);
 
   void Run(const std::stop_token& stop);
 
   // The two steps of Run.
   void Pass(const std::stop_token& stop);
-  void ServeQueues(const std::stop_token& stop);
+  void ServeQueues();
 
  private:
   struct Record {
@@ -31,7 +32,6 @@ class Monitor {
     Health health;
     // The latest version among its unmarked pods when the node was last read or written.
     Symbol pods_checked;
-    bool must_shed_taints = false;  // Since all zones went down.
   };
   // One node in one pass.
   struct Visit {
@@ -50,8 +50,7 @@ class Monitor {
   Status WriteUnknown(Visit& visit, const std::stop_token& stop);
   Status Adopt(Visit& visit, const Result<NodePtr>& node);
   void JudgeZones(const Visits& visits);
-  void Retaint(Visits& visits, const std::function<bool(const Visit&)>& chosen,
-               const std::stop_token& stop);
+  void Retaint(const Visits& visits, const std::function<bool(const Visit&)>& chosen);
   void InParallel(Visits& visits, const std::function<bool(const Visit&)>& chosen,
                   const std::function<void(Visit&)>& action, const std::stop_token& stop);
   void Announce(const Symbol& name, const Symbol& uid, std::string_view reason,
@@ -59,6 +58,7 @@ class Monitor {
 
   NodeStore& nodes_;
   PodMarker& marker_;
+  Tainter& tainter_;
   const cache::Lister<api::Lease> leases_;
   client::Client& reader_;
   client::EventRecorder& events_;

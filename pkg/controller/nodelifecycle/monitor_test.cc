@@ -28,6 +28,7 @@ class MonitorTest : public testing::Test {
   explicit MonitorTest(bool dry_run = false) : context_(world_.ContextFor(dry_run)) {
     world_.Start();
     marker_.queue().Open();
+    tainter_.queue().Open();
     world_.Put(MakeNode("node"));
     world_.Put(MakePod("pod", "node"));
     world_.server->On(kStatusWrite, [this](const fakes::SeenRequest&) {
@@ -42,6 +43,14 @@ class MonitorTest : public testing::Test {
     alive_.ready_heartbeat_time = world_.clock.WallNow();
     world_.Put(alive_);
     monitor_.Pass({});
+    WriteTaints();
+  }
+  void ServeQueues() {
+    monitor_.ServeQueues();
+    WriteTaints();
+  }
+  void WriteTaints() {
+    fakes::Drain(tainter_.queue(), std::bind_front(&Tainter::Reconcile, &tainter_));
   }
   void MarkPods() {
     fakes::Drain(marker_.queue(), std::bind_front(&PodMarker::Reconcile, &marker_));
@@ -56,7 +65,8 @@ class MonitorTest : public testing::Test {
   Context& context_;
   NodeStore nodes_{context_};
   PodMarker marker_{context_, nodes_};
-  Monitor monitor_{context_, nodes_, marker_};
+  Tainter tainter_{context_, nodes_};
+  Monitor monitor_{context_, nodes_, marker_, tainter_};
   api::Node alive_ = MakeNode("alive");
 };
 
@@ -65,7 +75,7 @@ TEST_F(MonitorTest, SilentNodeIsUnknownThenItsPodsAreMarkedAndItIsTainted) {
   EXPECT_EQ(LeaseReads(), 0U);
   PassAfter(1s);
   MarkPods();  // The node cache still shows Ready.
-  monitor_.ServeQueues({});
+  ServeQueues();
   EXPECT_EQ(world_.NewWrites(), (Lines{kStatusWrite, kPodWrite, kTaintWrite}));
   EXPECT_EQ(world_.CountEvents("Node node status is now: NodeNotReady"), 1U);
   EXPECT_EQ(world_.CountEvents("Node is not ready"), 1U);
@@ -189,7 +199,7 @@ TEST_F(MonitorTest, NodeThatRecoversBeforeItsTurnGetsNoTaint) {
   PassAfter(5s);
   world_.PutLive(MakeNode("node"));
   world_.server->Once(kTaintWrite, ErrorReply(409));
-  monitor_.ServeQueues({});
+  ServeQueues();
   EXPECT_EQ(world_.NewWrites(), Lines{kTaintWrite});
   EXPECT_TRUE(world_.HasMetric(R"(node_collector_evictions_total{zone=""} 0)"));
 }
@@ -203,14 +213,45 @@ TEST_F(MonitorTest, AllDownShedsTaintsDespiteAFailureAndItsEndRestartsGrace) {
   world_.server->Once(kTaintWrite, ErrorReply(500));
   world_.server->Once(kTaintWrite, world_.Reply(MakeNode("node", kFalse)));
   for (int pass = 0; pass < 3; ++pass) PassAfter(5s);
-  monitor_.ServeQueues({});
+  ServeQueues();
   EXPECT_EQ(world_.NewWrites(), Lines(2, kTaintWrite));
 
   alive_.ready = kTrue;
   PassAfter(25s);
   PassAfter(50s);
-  monitor_.ServeQueues({});
+  ServeQueues();
   EXPECT_EQ(world_.NewWrites(), Lines{kTaintWrite});
+}
+
+TEST_F(MonitorTest, TaintThatLandsAfterAllWentDownIsShed) {
+  world_.Put(MakeNode("node", kFalse));
+  PassAfter(5s);
+  alive_.ready = kFalse;
+  world_.server->On(kTaintWrite, [this](const fakes::SeenRequest& request) {
+    if (request.body.contains("NoExecute")) PassAfter(5s);
+    return world_.Reply(MakeNode("node", kFalse, {NoExecute(nodeutil::kNotReady)}));
+  });
+  ServeQueues();
+  EXPECT_EQ(world_.NewWrites(), Lines(2, kTaintWrite));
+  EXPECT_FALSE(world_.server->Writes().back().body.contains("NoExecute"));
+}
+
+TEST_F(MonitorTest, TurnThatLapsesOrFailsIsTakenAgainAtTheZonesRate) {
+  world_.Put(MakeNode("node", kFalse));
+  PassAfter(5s);
+  monitor_.ServeQueues();
+  PassAfter(10s);
+  EXPECT_EQ(world_.NewWrites(), Lines{});
+
+  world_.server->Once(kTaintWrite, ErrorReply(500));
+  for (int turn = 0; turn < 2; ++turn) {
+    for (int pass = 0; pass < 2; ++pass) {
+      ServeQueues();
+      PassAfter(5s);
+    }
+    EXPECT_EQ(world_.NewWrites(), Lines{kTaintWrite});
+  }
+  EXPECT_TRUE(world_.HasMetric(R"(node_collector_evictions_total{zone=""} 1)"));
 }
 
 class DryMonitorTest : public MonitorTest {
@@ -223,7 +264,7 @@ TEST_F(DryMonitorTest, SendsAndCountsNothing) {
   for (int pass = 0; pass < 3; ++pass) {
     PassAfter(51s);
     MarkPods();
-    monitor_.ServeQueues({});
+    ServeQueues();
   }
   EXPECT_EQ(world_.NewWrites(), Lines{});
   EXPECT_TRUE(world_.metrics.Render().contains("skiff_dry_run_writes_total{"));

@@ -267,9 +267,8 @@ class ZonesTest : public testing::Test {
 TEST_F(ZonesTest, ServesTheOldestFirstAndAFailureLast) {
   Judge({MakeNode("ok"), MakeNode("a"), MakeNode("b", kFalse)});
   Judge({MakeNode("ok"), MakeNode("a", kFalse), MakeNode("b", kFalse)});
-  const Zones::Turn first = zones_.TakeTurns(kStart).at(0);
-  EXPECT_EQ(first.node, "b");
-  zones_.NoteFailed(first, kStart);
+  EXPECT_EQ(zones_.TakeTurns(kStart).at(0).node, "b");
+  Judge({MakeNode("ok"), MakeNode("b", kFalse), MakeNode("a", kFalse)});
   EXPECT_TRUE(zones_.TakeTurns(kStart + 999ms).empty());
   EXPECT_EQ(zones_.TakeTurns(kStart + 1s).at(0).node, "a");
   EXPECT_EQ(zones_.NextTurn(), kStart + 2s);

@@ -21,7 +21,6 @@ constexpr metrics::Family kEvictions{.name = "node_collector_evictions_total",
                                      .help = "NoExecute taints added from the zone's queue."};
 
 constexpr int kFewestForDisruption = 3;
-constexpr Duration kPauseAfterFailure = 100ms;
 
 }  // namespace
 
@@ -82,7 +81,7 @@ void Zones::Zone::KeepWaiting(const std::vector<Symbol>& nodes) {
 }
 
 Instant Zones::Zone::NextTurn() const {
-  return waiting.empty() ? Instant::max() : std::max(limiter.next_token(), paused_until);
+  return waiting.empty() ? Instant::max() : limiter.next_token();
 }
 
 Zones::Zone& Zones::FindOrAdd(const std::string& key, Instant now) {
@@ -137,7 +136,7 @@ std::vector<Zones::Turn> Zones::TakeTurns(Instant now) {
   std::vector<Turn> turns;
   for (auto& [key, zone] : zones_) {
     if (zone.NextTurn() > now || !zone.limiter.TryTake(now)) continue;
-    turns.push_back({.zone = key, .node = zone.waiting.front()});
+    turns.push_back({.zone = key, .node = zone.waiting.front(), .evictions = zone.evictions});
     zone.waiting.pop_front();
   }
   return turns;
@@ -147,14 +146,6 @@ Instant Zones::NextTurn() const {
   Instant next = Instant::max();
   for (const auto& [key, zone] : zones_) next = std::min(next, zone.NextTurn());
   return next;
-}
-
-void Zones::NoteTainted(const Turn& turn) { zones_.at(turn.zone).evictions->Increment(); }
-
-void Zones::NoteFailed(const Turn& turn, Instant now) {
-  Zone& zone = zones_.at(turn.zone);
-  zone.waiting.push_back(turn.node);
-  zone.paused_until = now + kPauseAfterFailure;
 }
 
 }  // namespace skiff::controller::nodelifecycle

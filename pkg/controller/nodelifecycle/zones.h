@@ -54,6 +54,7 @@ class Zones {
   struct Turn {
     std::string zone;
     Symbol node;
+    metrics::Counter* evictions = nullptr;  // The zone's count of turns that led to a taint.
   };
 
   Zones(const ZonePolicy& policy, metrics::Registry& metrics)
@@ -64,15 +65,11 @@ class Zones {
   // No counted node is ready, so it is more likely we who are cut off.
   bool all_down() const { return all_down_; }
 
-  // The longest waiting node of each zone that has a token.
+  // The longest waiting node of each zone that has a token. If it stays untainted, the next Judge
+  // puts it at the back, so that one node's failures do not hold up its zone.
   std::vector<Turn> TakeTurns(Instant now);
   // When TakeTurns next has something, or Instant::max().
   Instant NextTurn() const;
-
-  // Both REQUIRE: no Judge since that turn was taken.
-  void NoteTainted(const Turn& turn);
-  // It goes to the back, so that one node's failures do not hold up its zone.
-  void NoteFailed(const Turn& turn, Instant now);
 
  private:
   struct Zone {
@@ -82,7 +79,6 @@ class Zones {
     metrics::Gauge* health;
     metrics::Counter* evictions;
     std::deque<Symbol> waiting;
-    Instant paused_until;
 
     void Report(const ZoneCount& count) const;
     void KeepWaiting(const std::vector<Symbol>& nodes);
