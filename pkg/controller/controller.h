@@ -63,6 +63,9 @@ class Controller {
   // thread of its own, once the factory has started. It writes nothing.
   virtual void Observe(const std::stop_token& /*stop*/) {}
 
+  // Whether that state is ready for a takeover. /readyz asks, on any thread.
+  virtual bool IsWarm() const { return true; }
+
   // Runs on the leader, once the required informers have synced, until `stop`. Queues are closed
   // before, so it starts its workers and then queues its work from the caches.
   virtual void Run(const std::stop_token& stop) = 0;

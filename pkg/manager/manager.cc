@@ -233,14 +233,16 @@ std::vector<server::Check> Manager::Liveness() const {
 }
 
 std::vector<server::Check> Manager::Readiness() const {
+  // Anyone may ask, so the cause, which can name users and addresses, stays in the log.
+  const auto synced = [](bool done) { return done ? Status() : Failed("not synced yet"); };
   std::vector<server::Check> checks = Liveness();
   for (const Member& member : members_) {
+    std::erase_if(checks, [&](const server::Check& check) { return check.name == member.name; });
+    checks.emplace_back(std::string(member.name), synced(member.controller->IsWarm()));
     for (const auto& informer : member.required) {
       std::string name = informer->resource().Name();
       if (std::ranges::contains(checks, name, &server::Check::name)) continue;
-      // Anyone may ask, so the cause, which can name users and addresses, stays in the log.
-      checks.emplace_back(std::move(name),
-                          informer->HasSynced() ? Status() : Failed("not synced yet"));
+      checks.emplace_back(std::move(name), synced(informer->HasSynced()));
     }
   }
   return checks;

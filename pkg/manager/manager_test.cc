@@ -29,6 +29,7 @@ class Deleter : public controller::Controller {
   }
 
   void Observe(const std::stop_token& /*stop*/) override { observed_ = true; }
+  bool IsWarm() const override { return observed_; }
 
   void Run(const std::stop_token& stop) override {
     static_cast<void>(client_.Delete(api::Node::kResource, {.name = "first"}, {}, stop));
@@ -145,7 +146,7 @@ TEST_F(ManagerTest, AForbiddenResourceHoldsUpOnlyItsOwnController) {
 
   server_->On("GET /api/v1/pods", fakes::ListReply({}));
   ASSERT_TRUE(InTime([&] { return Deletes() == 2; }));
-  EXPECT_EQ(Get("/readyz").code, 200);
+  EXPECT_TRUE(Eventually([&] { return Get("/readyz").code == 200; }));
 }
 
 TEST_F(ManagerTest, AStandbyIsReadyAndWritesNothing) {

@@ -32,13 +32,8 @@ Status Census::Complete(const Graph::Orphaning& owner, const std::stop_token& st
   std::vector<std::shared_ptr<Batch>> batches = EnrolLocked();
   const std::shared_ptr<Batch> own = BatchOfLocked(owner);
   lock.unlock();
-  // A dependent may be of a kind that was defined a moment ago.
-  if (!batches.empty()) {
-    const Status status = watches_.EnsureDiscovered(clock_.Now(), stop);
-    LOG_IF(WARNING, !status.ok()) << "garbage collector: listing the known resources: " << status;
-  }
   if (own && !std::ranges::contains(batches, own)) batches.push_back(own);
-  RunRound(batches, stop);
+  if (!batches.empty()) RunRound(batches, stop);
 
   lock.lock();
   if (own && own->result) return *own->result;
@@ -90,7 +85,7 @@ std::vector<std::shared_ptr<Census::Batch>> Census::EnrolLocked() {
   for (const Graph::Orphaning& owner : owners) {
     const Symbol ns = namespaces.size() > kMostNamespaces ? Symbol() : owner.identity.ns;
     std::shared_ptr<Batch>& batch = by_namespace[ns];
-    if (!batch) batches.push_back(batch = std::make_shared<Batch>(ns));
+    if (!batch) batches.push_back(batch = std::make_shared<Batch>(ns, clock_.Now()));
     batch->owners.insert(owner.identity.uid);
     members_[owner.identity.uid] = {.serial = owner.serial, .batch = batch};
   }
@@ -104,7 +99,11 @@ void Census::RunRound(const std::vector<std::shared_ptr<Batch>>& batches,
     Batch* batch;
     Status status;
   };
-  const std::vector<std::shared_ptr<const Watch>> watches = watches_.Served();
+  // A dependent may be of a kind that was defined a moment before its owner's deletion.
+  const Instant enrolled = std::ranges::max(batches, {}, &Batch::enrolled)->enrolled;
+  const Status discovery = watches_.EnsureDiscovered(enrolled, stop);
+  std::vector<std::shared_ptr<const Watch>> watches;
+  if (discovery.ok()) watches = watches_.Served();
   std::vector<Job> jobs;
   std::unique_lock lock(mutex_);
   for (const auto& batch : batches) {
@@ -122,7 +121,7 @@ void Census::RunRound(const std::vector<std::shared_ptr<Batch>>& batches,
 
   lock.lock();
   for (const auto& batch : batches) {
-    batch->result = Status();
+    batch->result = discovery;
     batch->finished = clock_.Now();
   }
   for (const Job& job : jobs) {

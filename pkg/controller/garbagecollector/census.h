@@ -26,8 +26,8 @@ class Census {
   Census(client::Client& client, Clock& clock, Watches& watches, Graph& graph)
       : client_(client), clock_(clock), watches_(watches), graph_(graph) {}
 
-  // Succeeds once every resource has been listed since the owner began orphaning. Only lists that
-  // failed are repeated.
+  // Succeeds once discovery has answered, and every resource has been listed, since the owner began
+  // orphaning. Only what failed is repeated.
   Status Complete(const Graph::Orphaning& owner, const std::stop_token& stop);
 
   // Hands over what has been found so far. Put back what is not yet released.
@@ -39,6 +39,7 @@ class Census {
   // The owners of one namespace that joined the same round.
   struct Batch {
     Symbol ns;  // Empty for the whole cluster.
+    Instant enrolled;
     std::unordered_set<Symbol> owners;
     // These need `mutex_`.
     std::set<std::string> listed;

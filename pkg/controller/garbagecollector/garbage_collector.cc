@@ -67,6 +67,7 @@ class GarbageCollector final : public Controller {
         census_(context.new_client(), context.clock, watches_, graph_) {}
 
   void Observe(const std::stop_token& stop) override { watches_.Run(stop); }
+  bool IsWarm() const override { return watches_.IsWarm(); }
 
   void Run(const std::stop_token& stop) override {
     Deleter deleter(graph_, watches_, objects_);

@@ -49,6 +49,24 @@ Result<api::Ptr<api::Object>> Objects::Read(Identity identity, const std::stop_t
   return api::Ptr<api::Object>();
 }
 
+Result<api::Ptr<api::Object>> Objects::ReadDependent(const Identity& identity,
+                                                     const std::stop_token& stop) {
+  const std::optional<api::Resource> resource = watches_.FindResource(identity);
+  if (!resource || watches_.FindKind(identity)) return Read(identity, stop);
+
+  // The UID decides. The selector only shortens the list, and a server may ignore it.
+  client::ListOptions options{.selection = {.ns = identity.ns},
+                              .keep = [&](const api::Ptr<api::Object>& object) {
+                                return object->meta.uid == identity.uid ? object : nullptr;
+                              }};
+  if (identity.name.view().find_first_of("\\,=") == std::string_view::npos) {
+    options.selection.fields = StrCat("metadata.name=", identity.name);
+  }
+  const Result<client::ObjectList> list = client_.ListMetadata(*resource, options, stop);
+  if (!list) return list.error().In(StrCat("listing ", identity.ToString()));
+  return list->items.empty() ? api::Ptr<api::Object>() : list->items.front();
+}
+
 bool Objects::BelieveNamelessNotFound(const Identity& identity,
                                       const std::shared_ptr<const Kinds::Entry>& kind,
                                       const std::stop_token& stop) {
@@ -130,12 +148,12 @@ Result<api::Ptr<api::Object>> Objects::SetField(const Identity& identity,
                                                 const api::ObjectMeta& judged,
                                                 std::string_view field, const Json& value,
                                                 std::string reason, const std::stop_token& stop) {
-  const std::shared_ptr<const Kinds::Entry> kind = watches_.FindKind(identity);
-  if (!kind) return UnknownKind(identity);
+  const std::optional<api::Resource> resource = watches_.FindResource(identity);
+  if (!resource) return UnknownKind(identity);
   const Json metadata = Json::Object(
       {{"uid", judged.uid}, {"resourceVersion", judged.resource_version}, {field, value}});
   Result<api::Ptr<api::Object>> stored = client_.SendPatch(
-      kind->resource, identity.key(),
+      *resource, identity.key(),
       {.body = Json::Object({{"metadata", metadata}}), .reason = std::move(reason)}, stop);
   if (stored) return stored;
   return stored.error().In(StrCat("patching the ", field, " of ", identity.ToString()));

@@ -28,6 +28,10 @@ class Objects {
 
   // A live read. Null where the object is proved absent, which the graph then knows too.
   Result<api::Ptr<api::Object>> Read(Identity identity, const std::stop_token& stop);
+  // For an object that a watch or list has shown. As Read, but by a list where its kind lacks the
+  // verb `get`.
+  Result<api::Ptr<api::Object>> ReadDependent(const Identity& identity,
+                                              const std::stop_token& stop);
 
   // Returns the stored object, or null in a dry run.
   Result<api::Ptr<api::Object>> SetOwners(const Identity& identity, const api::ObjectMeta& judged,

@@ -83,11 +83,11 @@ Status Orphaner::RemoveReference(const Identity& owner, Release& release,
   const Identity& dependent = release.dependent;
   // Its resource is gone for good only once the graph has let it go. Should it come back with the
   // reference, it would be deleted.
-  if (!watches_.FindKind(dependent) && !graph_.Find(dependent.uid)) return {};
+  if (!watches_.FindResource(dependent) && !graph_.Find(dependent.uid)) return {};
 
   for (int attempt = 1;; ++attempt) {
     if (attempt > 1 || !release.copy) {
-      const Result<api::Ptr<api::Object>> live = objects_.Read(dependent, stop);
+      const Result<api::Ptr<api::Object>> live = objects_.ReadDependent(dependent, stop);
       if (!live || !*live) return live.status();
       release.copy = *live;
     }

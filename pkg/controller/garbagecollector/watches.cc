@@ -104,6 +104,21 @@ std::shared_ptr<const Kinds::Entry> Watches::FindKind(const Identity& identity) 
   return kinds_.Find(identity.api_version, identity.kind);
 }
 
+std::optional<api::Resource> Watches::FindResource(const Identity& identity) const {
+  if (const auto kind = FindKind(identity)) return kind->resource;
+  const std::scoped_lock lock(mutex_);
+  std::optional<api::Resource> found;
+  for (const auto& [id, watch] : served_) {
+    if (watch->resource.kind != identity.kind.view() ||
+        watch->resource.group != api::GroupOf(identity.api_version)) {
+      continue;
+    }
+    if (found) return std::nullopt;  // One kind under two plurals.
+    found = watch->resource;
+  }
+  return found;
+}
+
 std::vector<std::shared_ptr<const Watch>> Watches::Served() const {
   const std::scoped_lock lock(mutex_);
   std::vector<std::shared_ptr<const Watch>> watches;
@@ -267,6 +282,10 @@ void Watches::CheckFirstLists() {
     complete_ = true;
     graph_.Reconsider();
   }
+  const auto failing = [](const WatchPtr& watch) {
+    return !watch->informer->health().last_error.empty();
+  };
+  if (complete_ || (discovered_ && std::ranges::all_of(syncing_, failing))) warm_ = true;
 }
 
 void Watches::SweepRetired() {

@@ -51,11 +51,15 @@ class Watches {
   Status EnsureDiscovered(Instant since, const std::stop_token& stop);
 
   std::shared_ptr<const Kinds::Entry> FindKind(const Identity& identity) const;
+  // For an object that a watch or list has shown: also where its kind lacks the verb `get`.
+  std::optional<api::Resource> FindResource(const Identity& identity) const;
   // The watches of the resources that discovery has not dropped.
   std::vector<std::shared_ptr<const Watch>> Served() const;
   // The first lists have arrived, or have been waited for long enough. Never reverts. The graph
   // reconsiders all its work when this turns true, and when the kinds change.
   bool GraphIsComplete() const { return complete_; }
+  // Each first list has arrived or failed, or the graph is complete. Never reverts.
+  bool IsWarm() const { return warm_; }
   // Its watch has just started, and is about to report what a live read would.
   bool IsAboutToSync(const api::Resource& resource) const;
   // The node's cached object, where a write with its resourceVersion is as safe as a live read.
@@ -82,6 +86,7 @@ class Watches {
   std::set<std::string> ignored_;
   std::shared_ptr<cache::Informer> api_services_;  // Null where they are ignored.
   std::atomic<bool> complete_ = false;
+  std::atomic<bool> warm_ = false;
 
   std::mutex change_mutex_;            // Held throughout a discovery.
   std::optional<Instant> discovered_;  // When the last successful one began.

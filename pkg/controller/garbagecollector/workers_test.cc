@@ -19,6 +19,7 @@ using enum Decision;
 // All objects are ConfigMaps in the namespace `shop`, and their UID is their name.
 constexpr std::string_view kPath = "/api/v1/namespaces/shop/configmaps";
 constexpr std::string_view kWidgets = "/apis/x.test/v1/widgets";
+constexpr std::string_view kShopWidgets = "/apis/x.test/v1/namespaces/shop/widgets";
 
 std::string Line(std::string_view verb, std::string_view name) {
   return StrCat(verb, ' ', kPath, '/', name);
@@ -62,11 +63,12 @@ std::string CoreApiService(std::string_view version) {
 }
 
 Json Group(std::string_view name, std::string_view plural, std::string_view kind,
-           std::string_view version = "v1", std::string_view freshness = "Current") {
+           std::string_view version = "v1", std::string_view freshness = "Current",
+           const std::vector<std::string_view>& verbs = {"get", "list", "watch", "delete"}) {
   const Json resource = Json::Object({{"resource", plural},
                                       {"responseKind", Json::Object({{"kind", kind}})},
                                       {"scope", "Namespaced"},
-                                      {"verbs", Json::Array({"get", "list", "watch", "delete"})}});
+                                      {"verbs", Json::ArrayOf(verbs)}});
   const Json served = Json::Object(
       {{"version", version}, {"freshness", freshness}, {"resources", Json::Array({resource})}});
   return Json::Object(
@@ -179,6 +181,7 @@ class Collector : public testing::Test {
   }
 
   std::vector<Json> groups_;
+  std::atomic<bool> answered_ = false;
   fakes::FakeWorld world_;
   fakes::FakeTransport& server_ = *world_.server;
   fakes::SelfSteppingClock worker_clock_;
@@ -434,6 +437,74 @@ TEST_F(Collector, FailedListHoldsEveryOwnerThatSharesIt) {
   EXPECT_EQ(Orphan("owner"), kForget);
   EXPECT_EQ(Lists(), 2U);
   EXPECT_TRUE(server_.Writes().empty());
+}
+
+TEST_F(Collector, FailedDiscoveryHoldsAnOrphaningOwnerUntilANewKindIsListed) {
+  Start({orphaning_owner_});
+  world_.clock.Step(1s);
+  server_.On("GET /apis", ErrorReply(503));
+  EXPECT_EQ(Orphan("owner"), kAddRateLimited);
+  Pass(1h);
+  EXPECT_EQ(Orphan("owner"), kAddRateLimited);
+  EXPECT_TRUE(server_.Writes().empty());
+
+  world_.clock.Step(1s);
+  server_.On("GET /apis", Groups({Group("x.test", "widgets", "Widget")}));
+  server_.On(StrCat("GET ", kShopWidgets, '?'), ListReply({Text(widget_)}));
+  server_.On(StrCat("GET ", kShopWidgets, "/widget"), Reply(widget_));
+  EXPECT_EQ(Orphan("owner"), kForget);
+  ASSERT_EQ(server_.Writes().size(), 2U);
+  EXPECT_EQ(server_.Writes().front().line, StrCat("PATCH ", kShopWidgets, "/widget"));
+}
+
+TEST_F(Collector, AggregatedServerThatNeverAnsweredHoldsNoOrphaningOwner) {
+  groups_ = {Group("x.test", "widgets", "Widget", "v1", "Stale")};
+  Start({orphaning_owner_});
+  Pass(1s);
+  EXPECT_EQ(Orphan("owner"), kForget);
+  EXPECT_EQ(Requests(), "GET owner, PATCH owner");
+}
+
+TEST_F(Collector, DependentThatCanOnlyBeListedIsOrphaned) {
+  groups_ = {Group("x.test", "widgets", "Widget", "v1", "Current", {"list", "watch", "delete"})};
+  server_.On(StrCat("GET ", kWidgets), ListReply({Text(widget_)}));
+  const Spec unseen{.name = "a,b", .owners = {Ref("owner")}};
+  const std::string list = StrCat("GET ", kShopWidgets, '?');
+  server_.On(list, ListReply({Text({.name = "other"}), Text(widget_), Text(unseen)}));
+  Start({orphaning_owner_});
+  ASSERT_TRUE(fakes::Eventually([&] {
+    watches_.Step({});
+    return watches_.GraphIsComplete();
+  }));
+  server_.Once(list + "fieldSelector=metadata.name%3Dwidget", ErrorReply(404));
+  EXPECT_EQ(Orphan("owner"), kAddRateLimited);
+  EXPECT_EQ(Orphan("owner"), kForget);
+
+  const std::vector<fakes::SeenRequest> writes = server_.Writes();
+  ASSERT_EQ(writes.size(), 3U);
+  EXPECT_EQ(writes[0].line, StrCat("PATCH ", kShopWidgets, "/a%2Cb"));
+  EXPECT_EQ(writes[1].body,
+            R"({"metadata":{"uid":"widget","resourceVersion":"1","ownerReferences":null}})");
+  EXPECT_EQ(writes[2].line, Line("PATCH", "owner"));
+  EXPECT_TRUE(server_.Seen(list + "fieldSelector=metadata.name%3Da").empty());
+}
+
+TEST_F(Collector, IsWarmOnceEachFirstListHasArrivedOrFailed) {
+  EXPECT_FALSE(watches_.IsWarm());
+  groups_ = {Group("x.test", "widgets", "Widget")};
+  server_.On(StrCat("GET ", kWidgets), [this](const fakes::SeenRequest&) {
+    answered_.wait(false);
+    return ErrorReply(403);
+  });
+  Start({});
+  EXPECT_FALSE(watches_.IsWarm());
+  answered_ = true;
+  answered_.notify_all();
+  EXPECT_TRUE(fakes::Eventually([&] {
+    watches_.Step({});
+    return watches_.IsWarm();
+  }));
+  EXPECT_FALSE(watches_.GraphIsComplete());
 }
 
 TEST_F(Collector, DependentOfAnOrphaningOwnerIsNeverDeletedFromTheCache) {
