@@ -15,9 +15,14 @@ from .process import Process, free_port, wait_for
 
 
 def program(name: str) -> str:
-    """Looks in KUBEBUILDER_ASSETS, as envtest does, and then on PATH."""
-    search = os.pathsep.join([os.environ.get("KUBEBUILDER_ASSETS", ""), os.environ["PATH"]])
-    if found := shutil.which(name, path=search):
+    """Looks in KUBEBUILDER_ASSETS, as envtest does, and then on PATH.
+
+    PATH goes first for the reference, which stays the same whatever the API server's version.
+    """
+    folders = [os.environ.get("KUBEBUILDER_ASSETS", ""), os.environ["PATH"]]
+    if name == "kube-controller-manager":
+        folders.reverse()
+    if found := shutil.which(name, path=os.pathsep.join(folders)):
         return found
     raise SystemExit(f"{name} not found: put it on PATH or set KUBEBUILDER_ASSETS to its folder")
 

@@ -13,7 +13,7 @@ import time
 import traceback
 
 from .cluster import Cluster
-from .scenario import Scenario, Test
+from .scenario import Scenario, SkippedError, Test
 
 FORK = multiprocessing.get_context("fork")
 
@@ -23,9 +23,15 @@ class Runner:
         self._scenarios, self._binary, self._flags, self._log_lines = scenarios, binary, flags, log_lines
         self._taken = FORK.Value("i", 0)
         self._passed = FORK.Array("b", len(scenarios), lock=False)
+        self._skipped = FORK.Value("i", 0)
+
+    @property
+    def skipped(self) -> int:
+        """How many scenarios needed a later API server."""
+        return self._skipped.value
 
     def run(self, jobs: int) -> list[Scenario]:
-        """Returns the scenarios that did not pass, those that no cluster got to included."""
+        """Returns the scenarios that failed, those that no cluster got to included."""
         with (
             tempfile.TemporaryDirectory(prefix="conformance-", ignore_cleanup_errors=True) as scratch,
             contextlib.ExitStack() as cleanup,
@@ -60,6 +66,11 @@ class Runner:
             with contextlib.closing(Test(cluster, self._binary, self._flags)) as test:
                 managers = test.managers
                 scenario.run(test)
+        except SkippedError as reason:
+            _report(f"skip {scenario.name} ({reason})")
+            with self._skipped.get_lock():
+                self._skipped.value += 1
+            return True
         except Exception:
             logs = [line for manager in managers for line in manager.last_lines(self._log_lines)]
             _report(f"FAIL {scenario.name}", traceback.format_exc(limit=-4), *logs)

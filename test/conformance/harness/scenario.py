@@ -49,6 +49,10 @@ def path_of(obj: Object) -> str:
     return f"{collection(obj['apiVersion'], obj['kind'], meta.get('namespace'))}/{meta['name']}"
 
 
+class SkippedError(Exception):
+    """Ends a scenario that this API server cannot run."""
+
+
 class Test:
     def __init__(self, cluster: Cluster, binary: str, flags: Sequence[str] = ()) -> None:
         self.cluster = cluster
@@ -67,6 +71,15 @@ class Test:
     def defer(self, action: Callable[[], object]) -> None:
         """Runs `action` when the scenario ends, last deferred first."""
         self._cleanup.callback(action)
+
+    def serves(self, minor: int) -> bool:
+        """Whether the API server is Kubernetes 1.`minor` or later."""
+        return int(self.api.get("/version")["minor"].rstrip("+")) >= minor
+
+    def needs(self, minor: int, feature: str) -> None:
+        """Skips the scenario on an API server from before 1.`minor`, which brought `feature`."""
+        if not self.serves(minor):
+            raise SkippedError(f"kube-apiserver has {feature} from 1.{minor}")
 
     @functools.cached_property
     def proxy(self) -> Proxy:

@@ -79,7 +79,7 @@ class World:
         self.adopt(name, owners)
 
     def add_service(self, name, spec):
-        self.made[name] = ep.service(self.t, name, **spec)
+        self.made[name] = ep.service(self.t, name, **self._accepted(spec))
 
     def adopt(self, name, owners):
         gc.edit(
@@ -111,7 +111,14 @@ class World:
 
     def change_service(self, name, labels, spec):
         selector = {"tier": None} | spec["selector"]
-        ep.edit(self.t, self.made[name], metadata={"labels": labels}, spec=spec | {"selector": selector})
+        ep.edit(
+            self.t, self.made[name], metadata={"labels": labels}, spec=self._accepted(spec) | {"selector": selector}
+        )
+
+    def _accepted(self, spec):
+        """An API server from before 1.34 refuses PreferSameNode."""
+        refused = spec["trafficDistribution"] == "PreferSameNode" and not self.t.serves(34)
+        return spec | {"trafficDistribution": "PreferClose"} if refused else spec
 
     def change_node(self, name, zone, arch, cordoned):
         labels = {ep.ZONE: zone, ARCH: arch}

@@ -72,7 +72,7 @@ def takeover_from_the_reference_rewrites_nothing(t):
         "named": {"ports": [*many, {"name": "ops", "port": 90, "targetPort": "admin"}]},
         "dual": {"ipFamilyPolicy": "RequireDualStack", "ipFamilies": ["IPv6", "IPv4"]},
         "tolerant": {"publishNotReadyAddresses": True},
-        "close": {"trafficDistribution": "PreferSameNode"},
+        "close": {"trafficDistribution": "PreferSameNode" if t.serves(34) else "PreferClose"},
     }
     for name, spec in specs.items():
         service(t, name, meta={"labels": {"team": name}}, **spec)

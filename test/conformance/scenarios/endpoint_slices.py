@@ -188,7 +188,8 @@ def traffic_distribution_sets_hints_on_ready_endpoints(t):
         "zoneless": {"forNodes": [{"name": f"{t.ns}-b"}]},
     }
     becomes(t, lambda: hints(t), by_zone)
-    for value, expected in ("PreferSameNode", by_node), ("PreferSameZone", by_zone), (None, none):
+    since_1_34 = [("PreferSameNode", by_node), ("PreferSameZone", by_zone)] if t.serves(34) else []
+    for value, expected in *since_1_34, (None, none):
         edit(t, web, spec={"trafficDistribution": value})
         becomes(t, lambda: hints(t), expected)
 
@@ -297,6 +298,7 @@ def zone_label_added_later_reaches_the_slices(t):
 
 @scenario
 def prefer_same_hints_follow_their_feature_gate(t):
+    t.needs(34, "trafficDistribution: PreferSameNode")
     node(t, zone="z1")
     pod(t, "p", "10.1.0.1")
     service(t, trafficDistribution="PreferSameNode")

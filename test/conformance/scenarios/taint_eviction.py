@@ -67,10 +67,11 @@ def eviction_is_a_graceful_delete_with_a_condition_and_an_event(t):
         >= {
             "status": "True",
             "reason": "DeletionByTaintManager",
-            "observedGeneration": 1,
             "message": "Taint manager: deleting due to NoExecute taint",
         }.items()
     ), after
+    if t.serves(34):  # An older API server drops the field.
+        assert condition(after, "DisruptionTarget")["observedGeneration"] == 1
     assert (after["status"]["phase"], condition(after, "Ready")) == ("Running", condition(pod, "Ready"))
     event = await_event(t, pod, "Normal", "TaintManagerEviction", f"Marking for deletion Pod {t.ns}/pod")
     assert event["source"]["component"] == "taint-eviction-controller"
