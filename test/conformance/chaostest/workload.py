@@ -96,6 +96,11 @@ class Workload:
             self.create("Node", node)
         for kind in CUSTOM_KINDS:
             self._define(kind)
+        # Whatever the users do to the other Services, each pod is behind one of these.
+        for app in APPS:
+            self.create("Service", app, spec={"selector": {"app": app}, "ports": [{"port": 80}]})
+        for number in range(NAMES_PER_KIND // 2):
+            self._make("Pod", [], f"{NAME}-{number}")
 
     def kubelets(self) -> contextlib.AbstractContextManager[None]:
         return self._repeating(1, self._send_heartbeats, self._finish_deletions)

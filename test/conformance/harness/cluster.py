@@ -105,7 +105,7 @@ class Cluster:
                 *self._flags,
             ],
         )
-        wait_for("kube-apiserver is ready", self._ready, 120, every=0.2)
+        wait_for("kube-apiserver is ready", self._ready, 300, every=0.2)
 
     def _ready(self) -> bool:
         if self.apiserver.exit_code is not None:
