@@ -79,17 +79,30 @@ Result<ApiError> DecodeStatus(Encoded encoded) {
   return error;
 }
 
-Result<WireEvent> SplitEvent(Encoded frame) {
-  WireEvent event;
+Result<RawEvent> MakeEvent(std::string_view type, Format format, std::string_view body) {
+  // In the order of EventType.
+  constexpr std::array<std::string_view, 5> kTypes{"ADDED", "MODIFIED", "DELETED", "BOOKMARK",
+                                                   "ERROR"};
+  const auto* name = std::ranges::find(kTypes, type);
+  if (name == kTypes.end()) return Malformed("a watch event has no known type");
+  const Result<Encoded> object = Unwrap(format, body);
+  if (!object) return object.error();
+  return RawEvent{.type = static_cast<EventType>(name - kTypes.begin()), .object = *object};
+}
+
+Result<RawEvent> SplitEvent(Encoded frame) {
   if (frame.format == Format::kProtobuf) {
+    WireEvent event;
     const Status status = DecodingResult(ProtobufReader::Read(frame.bytes, event));
-    if (!status.ok()) return status;
-    return event;
+    return status.ok() ? MakeEvent(event.type, frame.format, event.body) : status;
   }
-  const std::string_view quoted = FindMember(frame.bytes, "type");
-  if (quoted.size() >= 2) event.type = quoted.substr(1, quoted.size() - 2);
-  event.body = FindMember(frame.bytes, "object");
-  return event;
+  const std::string_view object = FindMember(frame.bytes, "object");
+  if (object.empty()) return Malformed("a watch event has no object");
+  // The rest is parsed too, or a second event on the same line would be lost unnoticed.
+  const auto begin = static_cast<size_t>(object.data() - frame.bytes.data());
+  const Result<JsonDocument> rest = JsonDocument::Parse(
+      StrCat(frame.bytes.substr(0, begin), "{}", frame.bytes.substr(begin + object.size())));
+  return rest ? MakeEvent((*rest)["type"].String(), frame.format, object) : rest.error();
 }
 
 }  // namespace
@@ -142,18 +155,9 @@ Result<ListMeta> DecodeListMeta(Encoded list, std::string_view type) {
 }
 
 Result<RawEvent> DecodeEvent(Encoded frame) {
-  // In the order of EventType.
-  constexpr std::array<std::string_view, 5> kTypes{"ADDED", "MODIFIED", "DELETED", "BOOKMARK",
-                                                   "ERROR"};
-  const Result<WireEvent> wire = SplitEvent(frame);
-  if (!wire) return wire.error();
-  const auto* name = std::ranges::find(kTypes, wire->type);
-  if (name == kTypes.end()) return Malformed("a watch event has no known type");
-  const Result<Encoded> object = Unwrap(frame.format, wire->body);
-  if (!object) return object.error();
-  const auto type = static_cast<EventType>(name - kTypes.begin());
-  if (type != EventType::kError) return RawEvent{.type = type, .object = *object};
-  const Result<ApiError> error = DecodeStatus(*object);
+  Result<RawEvent> event = SplitEvent(frame);
+  if (!event || event->type != EventType::kError) return event;
+  const Result<ApiError> error = DecodeStatus(event->object);
   return error ? Status(*error) : error.error();
 }
 

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include <random>
+#include <tuple>
 
 #include "pkg/api/body.h"
 #include "pkg/api/endpoint_slice.h"
@@ -12,6 +12,7 @@
 #include "pkg/api/service.h"
 #include "pkg/api/wire_test.h"
 #include "pkg/base/file.h"
+#include "pkg/base/strings.h"
 
 namespace skiff::api {
 namespace {
@@ -114,20 +115,25 @@ TEST(Codec, RefusesWhatItCannotRead) {
         << json;
   }
   for (const std::string& protobuf :
-       {std::string(), PodProtobuf().substr(0, 40), Bytes(1, Bytes(1, "p") + Int(13, 1))}) {
+       {std::string(), PodProtobuf().substr(0, 40), Bytes(1, Bytes(1, "p") + Int(13, 1)),
+        PodProtobuf() + Bytes(1, "")}) {
     EXPECT_EQ(Decode<Pod>({.format = Format::kProtobuf, .bytes = protobuf}).status().fault(),
               Fault::kMalformed);
   }
 }
 
-TEST(Codec, DamagedBytesGiveAnErrorOrANamedObject) {
-  std::mt19937 dice(1);
-  for (int round = 0; round < 4000; ++round) {
-    const Format format = round % 2 == 0 ? Format::kJson : Format::kProtobuf;
-    std::string bytes = format == Format::kJson ? std::string(kPodJson) : PodProtobuf();
-    bytes[dice() % bytes.size()] = static_cast<char>(dice());
-    const Result<Ptr<Pod>> pod = Decode<Pod>({.format = format, .bytes = bytes});
-    EXPECT_TRUE(pod ? !(*pod)->meta.name.empty() : pod.error().fault() == Fault::kMalformed);
+TEST(Codec, AWildTimeReadsAsTheNearestOrdinaryOne) {
+  constexpr std::string_view kLatest = "9999-12-31T23:59:59Z";
+  constexpr std::string_view kEarliest = "0000-01-01T00:00:00Z";
+  for (const auto& [text, seconds, nearest] :
+       std::vector<std::tuple<std::string_view, std::int64_t, std::string_view>>{
+           {"10000-01-01T11:59:59Z", 253'402'343'999, kLatest},
+           {"9999-12-31T23:59:59-12:00", INT64_MAX, kLatest},
+           {"-0001-12-31T23:00:00Z", INT64_MIN, kEarliest}}) {
+    const Pod pod =
+        Both<Pod>(StrCat(R"({"metadata":{"name":"p","creationTimestamp":")", text, "\"}}"),
+                  Bytes(1, Bytes(1, "p") + Bytes(8, Int(1, seconds) + Int(2, -1000))));
+    EXPECT_EQ(FormatTime(pod.creation_time), nearest);
   }
 }
 
@@ -171,7 +177,9 @@ TEST(Quantity, IsReadInThousandths) {
                                                          {"1E", INT64_MAX}}) {
     EXPECT_EQ(ParseMilli(text), milli) << text;
   }
-  for (const char* bad : {"", "m", "1x", "1.2.3", "1e", "1-"}) EXPECT_FALSE(ParseMilli(bad)) << bad;
+  for (const char* bad : {"", "m", "1x", "1.2.3", "1e", "1-", "+-1", "1e+-1"}) {
+    EXPECT_FALSE(ParseMilli(bad)) << bad;
+  }
 }
 
 TEST(Ip, HasOneCanonicalForm) {

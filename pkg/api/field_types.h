@@ -2,6 +2,7 @@
 
 // What the readers and the writer share.
 
+#include <algorithm>
 #include <concepts>
 #include <string_view>
 #include <type_traits>
@@ -19,6 +20,31 @@ concept Described = requires(int& fields, T& value) { T::Describe(fields, value)
 template <class T>
 concept SharedCollection =
     std::same_as<T, StringMap> || std::same_as<T, SharedList<typename T::value_type>>;
+
+// Anyone may store a wild time, and that must not make the object unreadable. So both formats read
+// it as the nearest one that RFC 3339 can spell.
+inline constexpr Time kEarliestTime = std::chrono::sys_days(std::chrono::year(0) / 1 / 1);
+inline constexpr Time kLatestTime = std::chrono::sys_days(std::chrono::year(10000) / 1 / 1) - 1s;
+
+// What the readers of one object's parts share.
+struct Reading {
+  // Two bytes on the wire can stand for a struct of a hundred.
+  static constexpr size_t kMaxEntries = 1'000'000;
+
+  void Check(bool read, std::string_view name) {
+    if (!read && bad_field.empty()) bad_field = name;
+  }
+
+  // False where the reading has to stop.
+  bool AddEntries(size_t count) {
+    entries += count;
+    Check(entries <= kMaxEntries, "lists and maps past the limit of 1000000 entries");
+    return bad_field.empty();
+  }
+
+  std::string_view bad_field;  // The first that could not be read.
+  size_t entries = 0;
+};
 
 // The parts of a reader that do not depend on the format.
 template <class Reader>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <optional>
 #include <string_view>
@@ -8,6 +9,7 @@
 
 #include "pkg/api/field_types.h"
 #include "pkg/base/json_reader.h"
+#include "pkg/base/strings.h"
 
 namespace skiff::api {
 
@@ -17,15 +19,15 @@ class JsonReader : public FieldReader<JsonReader> {
   // Returns the name of a field that could not be read, or empty text.
   template <class T>
   static std::string_view Read(JsonView object, T& target) {
-    std::string_view bad_field;
-    JsonReader reader(object, bad_field);
-    reader.Check(reader.ReadValue(object, target), "the top level");
-    return bad_field;
+    Reading reading;
+    reading.Check(JsonReader(object, reading).ReadValue(object, target), "the top level");
+    return reading.bad_field;
   }
 
   template <class T>
   void Field(unsigned /*number*/, std::string_view name, T& member) {
-    if (const JsonView json = object_[name]; !json.IsNull()) Check(ReadValue(json, member), name);
+    const JsonView json = object_[name];
+    if (!json.IsNull()) reading_.Check(ReadValue(json, member), name);
   }
 
   template <SharedCollection T>
@@ -34,20 +36,15 @@ class JsonReader : public FieldReader<JsonReader> {
   }
 
   void Nested(unsigned /*number*/, std::string_view name, const auto& describe) {
-    if (const JsonView json = object_[name]; !json.IsNull())
-      Check(ReadNested(json, describe), name);
+    const JsonView json = object_[name];
+    if (!json.IsNull()) reading_.Check(ReadNested(json, describe), name);
   }
 
  private:
-  JsonReader(JsonView object, std::string_view& bad_field)
-      : object_(object), bad_field_(bad_field) {}
-
-  void Check(bool read, std::string_view name) {
-    if (!read && bad_field_.empty()) bad_field_ = name;
-  }
+  JsonReader(JsonView object, Reading& reading) : object_(object), reading_(reading) {}
 
   bool ReadNested(JsonView json, const auto& describe) {
-    JsonReader reader(json, bad_field_);
+    JsonReader reader(json, reading_);
     describe(reader);
     return json.IsObject();
   }
@@ -67,6 +64,7 @@ class JsonReader : public FieldReader<JsonReader> {
   template <class T>
   bool ReadValue(JsonView json, std::vector<T>& values) {
     const std::vector<JsonView> items = json.Items();
+    if (!reading_.AddEntries(items.size())) return false;
     values.reserve(items.size());
     for (const JsonView item : items) {
       if (!ReadValue(item, values.emplace_back())) return false;
@@ -76,7 +74,9 @@ class JsonReader : public FieldReader<JsonReader> {
 
   template <class T>
   bool ReadValue(JsonView json, MapOf<T>& map) {
-    for (const auto& [key, value] : json.Members()) {
+    const auto members = json.Members();
+    if (!reading_.AddEntries(members.size())) return false;
+    for (const auto& [key, value] : members) {
       if (!ReadValue(value, map.entries.emplace_back(key, T()).second)) return false;
     }
     return json.IsObject();
@@ -103,9 +103,15 @@ class JsonReader : public FieldReader<JsonReader> {
   }
 
   static bool ReadValue(JsonView json, Time& value) {
-    const std::optional<Time> time = ParseTime(json.String());
-    value = time.value_or(Time());
-    return time.has_value();
+    const std::string_view text = json.String();
+    if (const std::optional<Time> time = ParseTime(text)) {
+      value = std::clamp(*time, kEarliestTime, kLatestTime);
+      return true;
+    }
+    // The server spells a year of any size and sign.
+    const auto year = ParseNumber<std::int64_t>(text.substr(0, text.find('-', 1))).value_or(0);
+    value = year < 0 ? kEarliestTime : kLatestTime;
+    return (year < 0 || year > 9999) && text.ends_with('Z');
   }
 
   static bool ReadValue(JsonView json, IntOrString& value) {
@@ -115,7 +121,7 @@ class JsonReader : public FieldReader<JsonReader> {
   static bool ReadValue(JsonView json, Quantity& value) { return ReadValue(json, value.text); }
 
   JsonView object_;
-  std::string_view& bad_field_;
+  Reading& reading_;
 };
 
 }  // namespace skiff::api

@@ -4,13 +4,13 @@
 
 namespace skiff::api {
 
-ProtobufReader::ProtobufReader(std::string_view message, std::string_view& bad_field)
-    : message_(message), bad_field_(bad_field) {
+ProtobufReader::ProtobufReader(std::string_view message, Reading& reading)
+    : message_(message), reading_(reading) {
   Wire wire;
   for (std::string_view rest = message; !rest.empty();) {
     const auto begin = static_cast<std::uint32_t>(message.size() - rest.size());
     if (!protobuf::TakeField(rest, wire)) {
-      if (bad_field_.empty()) bad_field_ = "a message's framing";
+      reading_.Check(false, "a message's framing");
       return;
     }
     Extent& extent = extents_[std::min<size_t>(wire.number, kIndexed - 1)];
@@ -56,11 +56,10 @@ bool ProtobufReader::ReadValue(const Wire& wire, std::optional<Time>& value) {
     time.Field(2, "nanos", nanoseconds);
   });
   if (!read || wire.bytes.empty()) return read;
-  // Anyone may store a wild time, and that must not make the object unreadable.
-  constexpr std::int64_t kYear0 = -62'167'219'200;
-  constexpr std::int64_t kEndOfYear9999 = 253'402'300'799;
-  value = Time(std::chrono::seconds(std::clamp(seconds, kYear0, kEndOfYear9999)) +
-               std::chrono::microseconds(nanoseconds / 1000));
+  constexpr std::int64_t kSafeFromOverflow = std::int64_t{1} << 40U;
+  const Time time(std::chrono::seconds(std::clamp(seconds, -kSafeFromOverflow, kSafeFromOverflow)) +
+                  std::chrono::microseconds(nanoseconds / 1000));
+  value = std::clamp(time, kEarliestTime, kLatestTime);
   return true;
 }
 

@@ -18,9 +18,9 @@ class ProtobufReader : public FieldReader<ProtobufReader> {
   // Returns the name of a field that could not be read, or empty text.
   template <class T>
   static std::string_view Read(std::string_view message, T& target) {
-    std::string_view bad_field;
-    ReadMessage(message, bad_field, [&](ProtobufReader& reader) { T::Describe(reader, target); });
-    return bad_field;
+    Reading reading;
+    ReadMessage(message, reading, [&](ProtobufReader& reader) { T::Describe(reader, target); });
+    return reading.bad_field;
   }
 
   template <class T>
@@ -30,12 +30,13 @@ class ProtobufReader : public FieldReader<ProtobufReader> {
 
   template <class T>
   void Field(unsigned number, std::string_view name, std::vector<T>& member) {
-    member.reserve(Count(number));
+    if (!Reserve(number, member)) return;
     ForEach(number, name, [&](const Wire& wire) { return ReadValue(wire, member.emplace_back()); });
   }
 
   template <class T>
   void Field(unsigned number, std::string_view name, MapOf<T>& member) {
+    if (!Reserve(number, member.entries)) return;
     ForEach(number, name, [&](const Wire& wire) {
       auto& entry = member.entries.emplace_back();
       return ReadNested(wire, [&](ProtobufReader& pair) {
@@ -50,8 +51,11 @@ class ProtobufReader : public FieldReader<ProtobufReader> {
     ReadShared(number, name, member);
   }
 
+  // No server sends a message in parts, and a second part would wipe the lists of the first.
   void Nested(unsigned number, std::string_view name, const auto& describe) {
-    ForEach(number, name, [&](const Wire& wire) { return ReadNested(wire, describe); });
+    int parts = 0;
+    ForEach(number, name,
+            [&](const Wire& wire) { return ++parts == 1 && ReadNested(wire, describe); });
   }
 
  private:
@@ -59,17 +63,16 @@ class ProtobufReader : public FieldReader<ProtobufReader> {
   static constexpr size_t kIndexed = 32;
 
   // One pass checks the whole message, and notes where each field with a low number lies.
-  ProtobufReader(std::string_view message, std::string_view& bad_field);
+  ProtobufReader(std::string_view message, Reading& reading);
 
-  static bool ReadMessage(std::string_view message, std::string_view& bad_field,
-                          const auto& describe) {
-    ProtobufReader reader(message, bad_field);
-    if (bad_field.empty()) describe(reader);
-    return bad_field.empty();
+  static bool ReadMessage(std::string_view message, Reading& reading, const auto& describe) {
+    ProtobufReader reader(message, reading);
+    if (reading.bad_field.empty()) describe(reader);
+    return reading.bad_field.empty();
   }
 
   bool ReadNested(const Wire& wire, const auto& describe) {
-    return wire.type == protobuf::WireType::kBytes && ReadMessage(wire.bytes, bad_field_, describe);
+    return wire.type == protobuf::WireType::kBytes && ReadMessage(wire.bytes, reading_, describe);
   }
 
   // From the first occurrence of that field to the end of its last one.
@@ -78,10 +81,17 @@ class ProtobufReader : public FieldReader<ProtobufReader> {
   // Takes the next occurrence from a Stretch.
   static bool Next(std::string_view& rest, unsigned number, Wire& wire);
 
+  bool Reserve(unsigned number, auto& entries) {
+    const size_t count = Count(number);
+    if (!reading_.AddEntries(count)) return false;
+    entries.reserve(count);
+    return true;
+  }
+
   void ForEach(unsigned number, std::string_view name, const auto& read) {
     Wire wire;
     for (std::string_view rest = Stretch(number); Next(rest, number, wire);) {
-      if (!read(wire) && bad_field_.empty()) bad_field_ = name;
+      reading_.Check(read(wire), name);
     }
   }
 
@@ -114,7 +124,7 @@ class ProtobufReader : public FieldReader<ProtobufReader> {
   };
 
   std::string_view message_;
-  std::string_view& bad_field_;
+  Reading& reading_;
   std::array<Extent, kIndexed> extents_{};  // The last one serves all higher numbers too.
 };
 

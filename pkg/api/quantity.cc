@@ -33,19 +33,23 @@ constexpr std::array<Suffix, 16> kSuffixes{{{"n", -9},
                                             {"Pi", 0, 50},
                                             {"Ei", 0, 60}}};
 
+// ParseNumber takes only a minus sign.
+std::string_view WithoutPlus(std::string_view text) {
+  return text.starts_with('+') && !text.starts_with("+-") ? text.substr(1) : text;
+}
+
 std::optional<Suffix> ParseSuffix(std::string_view text) {
   const auto* known = std::ranges::find(kSuffixes, text, &Suffix::text);
   if (known != kSuffixes.end()) return *known;
   if (!text.starts_with('e') && !text.starts_with('E')) return std::nullopt;
-  const auto exponent =
-      ParseNumber<std::int8_t>(text.substr(text.substr(1).starts_with('+') ? 2 : 1));
+  const auto exponent = ParseNumber<std::int8_t>(WithoutPlus(text.substr(1)));
   return exponent ? std::optional(Suffix{.tens = *exponent}) : std::nullopt;
 }
 
 }  // namespace
 
 std::optional<std::int64_t> ParseMilli(std::string_view text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
+  text = WithoutPlus(text);
   const std::string_view digits = text.substr(0, text.find_first_not_of("-0123456789."));
   const auto suffix = ParseSuffix(text.substr(digits.size()));
   if (!suffix) return std::nullopt;

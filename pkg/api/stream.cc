@@ -14,12 +14,11 @@ namespace {
 // Keeps the start of a piece until its end arrives.
 class Pending {
  public:
-  // `take` removes whole pieces from the front of what it is given.
+  // `take` removes whole pieces from the front of what it is given, and refuses one too large.
   Status Feed(std::string_view bytes, const auto& take) {
     const bool continued = !kept_.empty();
     if (continued) bytes = kept_.append(bytes);
     if (Status status = take(bytes); !status.ok()) return status;
-    if (bytes.size() > kMaxObjectBytes) return TooLarge();
     // A new string, so that an idle watch does not keep the room of its largest object.
     if (!continued || bytes.size() < kept_.size()) std::string(bytes).swap(kept_);
     return {};
@@ -112,8 +111,9 @@ class JsonList final : public ListSplitter {
       } else {
         item_ += byte;
       }
+      if (std::max(item_.size(), remainder_.size()) > kMaxObjectBytes) return TooLarge();
     }
-    return std::max(item_.size(), remainder_.size()) > kMaxObjectBytes ? TooLarge() : Status();
+    return {};
   }
 
   Result<ListMeta> Finish() override {
@@ -125,9 +125,13 @@ class JsonList final : public ListSplitter {
 
  private:
   bool FollowsItemsKey() const {
-    const std::string_view before = Trim(remainder_);
-    return before.ends_with(':') &&
-           Trim(before.substr(0, before.size() - 1)).ends_with("\"items\"");
+    // Not Trim, which would pass over the same leading space for each bracket.
+    const auto trim_end = [](std::string_view text) {
+      return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+    };
+    const std::string_view before = trim_end(remainder_);
+    const std::string_view key = trim_end(before.substr(0, before.size() - 1));
+    return before.ends_with(':') && key.ends_with(R"("items")") && !key.ends_with(R"(\"items")");
   }
 
   Status EndItem(char byte) {
@@ -184,13 +188,16 @@ class JsonWatch final : public WatchSplitter {
 
   Status Feed(std::string_view bytes) override {
     const bool ends_a_line = bytes.contains('\n');
-    return pending_.Feed(
-        bytes, [&](std::string_view& rest) { return ends_a_line ? Take(rest) : Status(); });
+    return pending_.Feed(bytes, [&](std::string_view& rest) {
+      const Status status = ends_a_line ? Take(rest) : Status();
+      return status.ok() && rest.size() > kMaxObjectBytes ? TooLarge() : status;
+    });
   }
 
  private:
   Status Take(std::string_view& rest) {
     for (size_t end = rest.find('\n'); end != std::string_view::npos; end = rest.find('\n')) {
+      if (end > kMaxObjectBytes) return TooLarge();
       if (const std::string_view line = Trim(rest.substr(0, end)); !line.empty()) {
         if (Status status = on_frame_({.format = Format::kJson, .bytes = line}); !status.ok())
           return status;

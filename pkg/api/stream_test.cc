@@ -47,7 +47,7 @@ Result<std::string> ReadWatch(Format format, std::string_view bytes, size_t piec
 }
 
 constexpr std::string_view kJsonList =
-    R"({"other": [{"items": [1]}], "items" : [ {"metadata": {"name": "a]\"},"}, "items": []} ,
+    R"({"other": [{"items": [1]}], "no\"items": [2], "items" : [ {"metadata": {"name": "a]\"},"}, "items": []} ,
         {"metadata": {"name": "b\\"}} ], "kind": "WidgetList", "metadata": {"resourceVersion": "9", "continue": "c"}})";
 
 std::string ProtobufList() {
@@ -118,6 +118,15 @@ TEST(WatchSplitter, AnErrorEventGivesItsStatus) {
       410);
   EXPECT_EQ(ReadWatch(Format::kJson, "{\"type\":\"GONE\",\"object\":{}}\n").status().fault(),
             Fault::kMalformed);
+}
+
+TEST(WatchSplitter, ALineIsOneWholeEvent) {
+  const std::string event = R"({"type":"DELETED","object":{"metadata":{"name":"a"}}})";
+  for (const std::string& line :
+       {event + event, 'x' + event, event.substr(0, event.size() - 1) + ',',
+        std::string(R"({"type":-DELETED-,"object":{"metadata":{"name":"a"}}})")}) {
+    EXPECT_EQ(ReadWatch(Format::kJson, line + '\n').status().fault(), Fault::kMalformed) << line;
+  }
 }
 
 TEST(Splitters, RefuseAnObjectOverTheLimitFromItsLengthAlone) {

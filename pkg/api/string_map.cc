@@ -22,8 +22,12 @@ std::optional<Symbol> StringMap::Find(std::string_view key) const {
 }
 
 bool StringMap::Includes(const StringMap& selector) const {
-  return std::ranges::all_of(
-      selector, [&](const Entry& pair) { return std::ranges::contains(entries_, pair); });
+  // Both are sorted, so each search goes on where the last one ended.
+  const Entry* next = begin();
+  return std::ranges::all_of(selector, [&](const Entry& pair) {
+    next = std::find(next, end(), pair);
+    return next != end();
+  });
 }
 
 StringMap StringMap::With(Symbol key, Symbol value) const {

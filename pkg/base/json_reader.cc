@@ -2,15 +2,48 @@
 
 #include <rapidjson/document.h>
 #include <rapidjson/error/en.h>
+#include <rapidjson/memorystream.h>
 
 #include "pkg/base/strings.h"
 
 namespace skiff {
 namespace {
 
+// The API server stores custom resources 10,000 deep, and their managedFields go a little deeper.
+constexpr size_t kMaxDepth = 20'000;
+// Each costs 16 bytes, however short its text. The API server takes 3 MiB in a request.
+constexpr size_t kMaxTokens = 4'000'000;
+
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
 const rapidjson::Value& ValueOf(const void* value) {
   static const rapidjson::Value kNull;
   return value == nullptr ? kNull : *static_cast<const rapidjson::Value*>(value);
+}
+
+// A token at a time, so that it needs no stack and can stop at a limit.
+Status ReadTokens(std::string_view text, rapidjson::Document& document) {
+  rapidjson::MemoryStream stream(text.data(), text.size());
+  rapidjson::Reader reader;
+  reader.IterativeParseInit();
+  for (size_t tokens = 1, depth = 0; !reader.IterativeParseComplete(); ++tokens) {
+    if (!reader.IterativeParseNext<rapidjson::kParseDefaultFlags>(stream, document)) {
+      return Malformed(StrCat("bad JSON at byte ", reader.GetErrorOffset(), ": ",
+                              rapidjson::GetParseError_En(reader.GetParseErrorCode())));
+    }
+    const char last = text[stream.Tell() - 1];
+    if (last == '[' || last == '{') ++depth;
+    if (last == ']' || last == '}') --depth;
+    if (depth > kMaxDepth) {
+      return Malformed(StrCat("JSON is nested deeper than the limit of ", kMaxDepth));
+    }
+    if (tokens > kMaxTokens) {
+      return Malformed(StrCat("JSON has more than the limit of ", kMaxTokens, " tokens"));
+    }
+  }
+  // RapidJSON takes a zero byte for the end.
+  if (stream.Tell() < text.size()) return Malformed(StrCat("bad JSON at byte ", stream.Tell()));
+  return {};
 }
 
 }  // namespace
@@ -60,12 +93,15 @@ std::vector<std::pair<std::string_view, JsonView>> JsonView::Members() const {
 }
 
 Result<JsonDocument> JsonDocument::Parse(std::string_view text) {
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  Status status;
+  const auto read = [&](rapidjson::Document& target) {
+    status = ReadTokens(text, target);
+    return status.ok();
+  };
   const auto parsed = std::make_shared<rapidjson::Document>();
-  parsed->Parse<rapidjson::kParseIterativeFlag>(text.empty() ? "" : text.data(), text.size());
-  if (parsed->HasParseError()) {
-    return Malformed(StrCat("bad JSON at byte ", parsed->GetErrorOffset(), ": ",
-                            rapidjson::GetParseError_En(parsed->GetParseError())));
-  }
+  parsed->Populate(read);
+  if (!status.ok()) return status;
   JsonDocument document;
   document.root_ = std::shared_ptr<const rapidjson::Value>(parsed);
   return document;

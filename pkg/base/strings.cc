@@ -89,11 +89,16 @@ std::string EscapeControls(std::string_view text) {
 }
 
 std::string NearestMatch(std::string_view typed, const std::vector<std::string>& candidates) {
+  // The distance takes quadratic time.
+  constexpr size_t kLongestTyped = 256;
+  if (typed.size() > kLongestTyped) return "";
   const std::string lower = ToLower(typed);
   std::string nearest;
   size_t bound = std::max<size_t>(2, typed.size() / 3) + 1;
   for (const std::string& candidate : candidates) {
-    if (typed.size() >= candidate.size() + bound) continue;
+    if (typed.size() >= candidate.size() + bound || candidate.size() >= typed.size() + bound) {
+      continue;
+    }
     if (const size_t distance = EditDistance(lower, ToLower(candidate)); distance < bound) {
       bound = distance;
       nearest = candidate;

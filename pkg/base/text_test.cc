@@ -29,6 +29,8 @@ TEST(Strings, FindsTheNearestMatch) {
   EXPECT_EQ(NearestMatch("ConfigMpas", words), "configmaps");
   EXPECT_EQ(NearestMatch("pod", words), "pods");
   EXPECT_EQ(NearestMatch("secrets", words), "");
+  const std::string endless(1 << 20, 'a');
+  EXPECT_EQ(NearestMatch(endless + 'b', {endless}), "");
 }
 
 TEST(Durations, ReadAndWriteLikeKubernetes) {
@@ -58,7 +60,8 @@ TEST(Times, ReadAndWriteRfc3339) {
   EXPECT_EQ(ParseTime("2024-02-29T12:34:56.000007999Z"), time);
   EXPECT_EQ(ParseTime("2024-02-29T14:04:56.5+01:30"), time - 7us + 500ms);
   for (const char* bad : {"", "2023-02-29T12:34:56Z", "2024-02-29T24:00:00Z", "2024-02-29T12:34:56",
-                          "2024-02-29 12:34:56Z", "2024-02-29T12:34:56.Z"}) {
+                          "2024-02-29 12:34:56Z", "2024-02-29T12:34:56.Z",
+                          "2024-02-29T12:34:56+01:60", "2024-02-29T12:34:56-24:00"}) {
     EXPECT_FALSE(ParseTime(bad)) << bad;
   }
 }
@@ -78,9 +81,21 @@ TEST(Json, WhatIsWrittenReadsBack) {
   EXPECT_TRUE((*document)["absent"]["deeper"].IsNull());
 }
 
-TEST(Json, DeepNestingNeedsNoStack) {
-  EXPECT_TRUE(JsonDocument::Parse(std::string(200'000, '[') + std::string(200'000, ']')));
-  EXPECT_EQ(JsonDocument::Parse("{\"a\":").error().fault(), Fault::kMalformed);
+TEST(Json, NestsUpToALimit) {
+  const auto nested = [](size_t depth) {
+    return std::string(depth, '[') + R"("[{")" + std::string(depth, ']');
+  };
+  EXPECT_TRUE(JsonDocument::Parse(StrCat('[', nested(19'999), ',', nested(19'999), ']')));
+  EXPECT_EQ(JsonDocument::Parse(nested(20'001)).status().message(),
+            "JSON is nested deeper than the limit of 20000");
+}
+
+TEST(Json, IsOneWholeValue) {
+  EXPECT_TRUE(JsonDocument::Parse("\xEF\xBB\xBF {} \n"));
+  for (const std::string_view bad :
+       std::vector<std::string_view>{"", " ", "{\"a\":", "{}{}", "1,2", {"{}\0x", 4}}) {
+    EXPECT_EQ(JsonDocument::Parse(bad).status().fault(), Fault::kMalformed) << bad;
+  }
 }
 
 TEST(Files, AnErrorNamesTheFile) {

@@ -116,6 +116,7 @@ std::optional<Time> ParseTime(std::string_view text) {
   }
   if (text == "Z") return time;
   if (!HasShape(text, "+00:00") && !HasShape(text, "-00:00")) return std::nullopt;
+  if (NumberAt(text, 1, 2) >= 24 || NumberAt(text, 4, 2) >= 60) return std::nullopt;
   const auto offset = chrono::hours(NumberAt(text, 1, 2)) + chrono::minutes(NumberAt(text, 4, 2));
   return text.starts_with('+') ? time - offset : time + offset;
 }
