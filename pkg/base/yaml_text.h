@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "pkg/base/status.h"
 #include "pkg/base/strings.h"
 
 // For everything that reads a YAML file which a person wrote.
@@ -13,6 +14,17 @@ namespace skiff {
 inline std::string WithLineFeeds(std::string text) {
   if (!text.contains('\n')) std::ranges::replace(text, '\r', '\n');
   return text;
+}
+
+// yaml-cpp spends hundreds of bytes on each token, and may queue them all before it checks the
+// depth. Tokens need punctuation, so counting that bounds its memory.
+inline Status CheckYamlTokens(std::string_view text) {
+  constexpr std::ptrdiff_t kMaxMarks = 500'000;
+  const auto is_mark = [](char letter) {
+    return std::string_view("-?:,[]{}#&*!|>'\"%").contains(letter);
+  };
+  if (std::ranges::count_if(text, is_mark) <= kMaxMarks) return {};
+  return Invalid(StrCat("more than the limit of ", kMaxMarks, " punctuation marks"));
 }
 
 // What pasting or an editor leaves behind, and the parser's own message does not name. It follows

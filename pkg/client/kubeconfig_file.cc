@@ -13,6 +13,7 @@ namespace {
 constexpr size_t kMaxExpandedBytes = 8 * kMaxFileBytes;
 constexpr size_t kBytesPerNode = 64;
 constexpr size_t kMaxMergedMaps = 32;
+constexpr size_t kMaxKeyBytes = 1024;
 
 struct Reading {
   std::string path;
@@ -59,7 +60,8 @@ class Field {
     if (!node_.IsNull() && !node_.IsSequence()) Refuse("expected a list");
     if (!present()) return items;
     for (const YAML::Node& item : node_) {
-      Spend(kBytesPerNode);
+      Spend(kBytesPerNode + key_.size());
+      if (!present()) break;
       items.emplace_back(reading_, item, StrCat(key_, '[', items.size(), ']'), item.Mark().line);
     }
     return items;
@@ -93,7 +95,10 @@ class Field {
 
   void Spend(size_t bytes) const {
     reading_.expanded_bytes += bytes;
-    if (reading_.expanded_bytes > kMaxExpandedBytes) Refuse("the file has too many values");
+    if (reading_.expanded_bytes > kMaxExpandedBytes) {
+      Refuse(
+          StrCat("the file's values expand past the limit of ", kMaxExpandedBytes >> 20U, " MiB"));
+    }
   }
 
   void AddMembers(const YAML::Node& map, bool own, std::map<std::string, Field>& members,
@@ -101,7 +106,8 @@ class Field {
     for (const auto& member : map) {
       const std::string& name = member.first.Scalar();
       const int line = member.first.Mark().line;
-      Spend(kBytesPerNode + name.size());
+      Spend(kBytesPerNode + key_.size() + name.size());
+      if (name.size() > kMaxKeyBytes) Refuse("has a key longer than the limit of 1 KiB");
       if (!present()) return;
       if (name != "<<") {
         const auto [first, added] = members.emplace(name, Child(name, member.second, line));
@@ -111,6 +117,7 @@ class Field {
               .Refuse(StrCat("repeats the key of line ", first->second.line_ + 1));
         }
       } else if (member.second.IsSequence()) {
+        Spend(kBytesPerNode * member.second.size());
         for (const YAML::Node& source : member.second) merged.push_back(source);
       } else {
         merged.push_back(member.second);
@@ -204,6 +211,7 @@ std::map<std::string, Entry> ReadNamed(const Field& root, const std::string& kin
 }
 
 Result<YAML::Node> Parse(const std::string& text, const std::string& path) {
+  if (const Status size = CheckYamlTokens(text); !size.ok()) return size.In(path);
   try {
     return YAML::Load(text);
   } catch (const YAML::Exception& error) {

@@ -19,6 +19,10 @@ namespace {
 
 constexpr std::string_view kKind = "Configuration";
 
+// Aliases let a short file repeat a long text many times over.
+constexpr size_t kMaxItemBytes = 1024;
+constexpr size_t kMaxListItems = 10'000;
+
 // The table's dotted names as a tree, in the table's order.
 struct Key {
   std::string name;
@@ -82,9 +86,7 @@ std::string DidYouMean(std::string_view meant) {
   return meant.empty() ? "" : StrCat("; did you mean ", meant, "?");
 }
 
-// Aliases let a short file repeat a long text many times over.
 bool IsShortScalar(const YAML::Node& node) {
-  constexpr size_t kMaxItemBytes = 1024;
   return node.IsScalar() && node.Scalar().size() <= kMaxItemBytes;
 }
 
@@ -125,6 +127,9 @@ Result<Value> ReadResources(const YAML::Node& node) {
 Result<Value> ReadValue(const AnySetting& setting, const YAML::Node& node,
                         const std::string& path) {
   const Value& type = setting.type;
+  if (node.size() > kMaxListItems) {
+    return Invalid(StrCat("has more than the limit of ", kMaxListItems, " items"));
+  }
   if (std::holds_alternative<List>(type)) return ReadList(node);
   if (std::holds_alternative<ResourceList>(type)) return ReadResources(node);
   if (!node.IsScalar()) return Invalid("must be a single value, not a list or a section");
@@ -282,6 +287,7 @@ Result<std::vector<Assignment>> ParseConfig(const Table& table, const std::strin
   if (text.size() > kMaxConfigBytes) {
     return Invalid(StrCat(path, ": larger than the limit of ", kMaxConfigBytes >> 20U, " MiB"));
   }
+  if (const Status size = CheckYamlTokens(text); !size.ok()) return size.In(path);
   return Reader(table, path).Read(WithLineFeeds(text));
 }
 
