@@ -9,6 +9,8 @@ namespace skiff::client {
 namespace {
 
 constexpr int kPageSize = 500;
+constexpr size_t kMaxListObjects = 5'000'000;
+constexpr size_t kMaxListPages = kMaxListObjects / kPageSize;
 constexpr Duration kWatchSlack = 5s;
 
 Result<std::string> CollectionPath(const api::Resource& resource, const Symbol& ns) {
@@ -73,6 +75,9 @@ Result<api::ListMeta> ReadPage(Rest& rest, const Request& request, const api::Ob
                                const std::stop_token& stop) {
   std::unique_ptr<api::ListSplitter> splitter;
   const ReplyHandler split = Splitting(splitter, [&](api::Encoded item) {
+    if (items.size() == kMaxListObjects) {
+      return Malformed(StrCat("the list has more than the limit of ", kMaxListObjects, " objects"));
+    }
     Result<api::Ptr<api::Object>> object = type.decode(item);
     if (object && options.keep) *object = options.keep(std::move(*object));
     if (object && *object != nullptr) items.push_back(std::move(*object));
@@ -120,7 +125,7 @@ Result<ObjectList> Client::List(const api::Resource& resource, const api::Object
   ObjectList list;
   std::string limit = std::to_string(kPageSize);
   std::string next_page;
-  while (true) {
+  for (size_t pages = 0; pages < kMaxListPages; ++pages) {
     Request request{.path = *path, .accept = Accept(type, true)};
     AddParameter(request.path, "limit", limit);
     AddParameter(request.path, "continue", next_page);
@@ -138,6 +143,7 @@ Result<ObjectList> Client::List(const api::Resource& resource, const api::Object
     if (page->next_page == next_page) return Malformed("the list's pages make no progress");
     next_page = page->next_page;
   }
+  return Malformed(StrCat("the list has more than the limit of ", kMaxListPages, " pages"));
 }
 
 Status Client::Watch(const api::Resource& resource, const api::ObjectType& type,

@@ -61,6 +61,13 @@ TEST_F(ClientTest, AnExpiredPageStartsOverWithoutALimit) {
   EXPECT_EQ(server_->Seen().back().line, "GET /api/v1/pods");
 }
 
+TEST_F(ClientTest, GivesUpPagesWithoutEnd) {
+  int pages = 0;
+  server_->On("GET", [&](const fakes::SeenRequest&) { return Page("a", StrCat(++pages)); });
+  EXPECT_EQ(Make().List<api::Pod>({}, {}).status().message(),
+            "the list has more than the limit of 10000 pages");
+}
+
 TEST_F(ClientTest, ObeysRetryAfterTenTimesAtMost) {
   FakeReply busy = ErrorReply(429);
   busy.retry_after_seconds = 3;
@@ -69,6 +76,16 @@ TEST_F(ClientTest, ObeysRetryAfterTenTimesAtMost) {
   EXPECT_EQ(Delete(client).code(), 429);
   EXPECT_EQ(server_->Seen().size(), 11);
   EXPECT_EQ(clock_.elapsed(), 30s);
+}
+
+TEST_F(ClientTest, WaitsAMinuteAtMostForRetryAfter) {
+  FakeReply busy = ErrorReply(429);
+  busy.retry_after_seconds = INT32_MAX;
+  server_->Once("", busy);
+  server_->On("", FakeReply{});
+  Client client = Make();
+  EXPECT_TRUE(Delete(client).ok());
+  EXPECT_EQ(clock_.elapsed(), 1min);
 }
 
 TEST_F(ClientTest, NeverResendsAWriteThatMayHaveTakenEffect) {

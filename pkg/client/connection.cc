@@ -16,12 +16,15 @@ namespace {
 
 constexpr Duration kConnectTimeout = 10s;
 constexpr int kKeepAliveSeconds = 30;
+// httplib reads the status line with a regular expression, which takes stack for each byte.
+constexpr size_t kMaxStatusLineBytes = 1024;
 
 // Gathers a request into one write, and spares the Channel httplib's reads of single bytes.
 class ChannelStream final : public httplib::Stream {
  public:
-  ChannelStream(Channel& channel, int socket, std::function<Status()> before_send)
-      : channel_(channel), socket_(socket), before_send_(std::move(before_send)) {}
+  ChannelStream(Channel& channel, int socket, const httplib::Response& reply,
+                std::function<Status()> before_send)
+      : channel_(channel), socket_(socket), reply_(reply), before_send_(std::move(before_send)) {}
 
   ssize_t write(const char* bytes, size_t size) override {
     output_.append(bytes, size);
@@ -34,6 +37,9 @@ class ChannelStream final : public httplib::Stream {
       if (status_.ok()) status_ = channel_.Write(output_);
       std::string().swap(output_);
     }
+    if (reply_.status < 200 && ++status_line_bytes_ > kMaxStatusLineBytes) {
+      status_ = Malformed("the reply's status line is longer than the limit of 1 KiB");
+    }
     if (!status_.ok()) return -1;
     if (unread_.empty()) {
       const bool direct = size >= input_.size();
@@ -41,6 +47,7 @@ class ChannelStream final : public httplib::Stream {
           direct ? channel_.Read(buffer, size) : channel_.Read(input_.data(), input_.size());
       status_ = count.status();
       if (!count) return -1;
+      ended_ = *count == 0;
       if (direct) return static_cast<ssize_t>(*count);
       unread_ = {input_.data(), *count};
     }
@@ -58,12 +65,16 @@ class ChannelStream final : public httplib::Stream {
   time_t duration() const override { return 0; }
 
   const Status& status() const { return status_; }
+  bool ended() const { return ended_; }
 
  private:
   Channel& channel_;
   int socket_;
+  const httplib::Response& reply_;
   std::function<Status()> before_send_;
   Status status_;
+  size_t status_line_bytes_ = 0;  // httplib reads them one by one.
+  bool ended_ = false;
   std::string output_;
   std::array<char, 1024> input_{};
   std::string_view unread_;
@@ -208,10 +219,13 @@ class Connection::Http final : public httplib::ClientImpl {
               const std::stop_token& stop) {
     const auto interruption = Interruption(stop);
     channel_->set_deadline(deadline);
-    ChannelStream stream(*channel_, socket_.sock, before_send);
+    ChannelStream stream(*channel_, socket_.sock, reply, before_send);
     httplib::Error error = httplib::Error::Success;
     const bool complete = process_request(stream, request, reply, false, error);
     if (!stream.status().ok() || complete) return stream.status();
+    if (error == httplib::Error::Read && !stream.ended()) {
+      return Malformed("the reply is not HTTP, or is past the limit of 100 headers of 8 KiB each");
+    }
     return {Fault::kBroken, StrCat("no complete reply: ", httplib::to_string(error))};
   }
 

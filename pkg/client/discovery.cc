@@ -17,6 +17,10 @@ constexpr std::string_view kAggregatedOrLegacy =
     "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 constexpr Duration kTimeLimit = 32s;
 constexpr size_t kParallelRequests = 8;
+// Each version may cost a request, and each resource a watch and a copy of its group's name.
+constexpr size_t kMaxGroupVersions = 10'000;
+constexpr size_t kMaxResourcesOfVersion = 10'000;
+constexpr size_t kMaxNameBytes = 253;
 
 using Resources = Result<std::vector<ServedResource>>;
 
@@ -29,6 +33,20 @@ struct GroupVersion {
 };
 
 using GroupVersions = Result<std::vector<GroupVersion>>;
+
+bool IsName(std::string_view text) { return IsPathSegment(text) && text.size() <= kMaxNameBytes; }
+
+Status TooMany(size_t limit, std::string_view what) {
+  return Malformed(StrCat("more than the limit of ", limit, ' ', what, " are listed"));
+}
+
+Status AddVersion(std::string_view group, std::string_view version,
+                  std::vector<GroupVersion>& found) {
+  if (!IsName(version)) return Malformed("a malformed version is listed");
+  if (found.size() == kMaxGroupVersions) return TooMany(kMaxGroupVersions, "group versions");
+  found.push_back({.group = std::string(group), .version = std::string(version)});
+  return {};
+}
 
 // Servers write an empty list as null, or leave it out.
 bool IsList(JsonView value) { return value.IsArray() || value.IsNull(); }
@@ -54,9 +72,12 @@ struct Entry {
 Status AddResource(const GroupVersion& in, JsonView item, const Entry& entry,
                    std::vector<ServedResource>& resources) {
   std::optional<std::vector<std::string>> verbs = ReadStrings(item["verbs"]);
-  if (!IsPathSegment(entry.plural) || !verbs) return Malformed("a malformed resource is listed");
+  if (!IsName(entry.plural) || !verbs) return Malformed("a malformed resource is listed");
   if (entry.kind.empty() && verbs->empty()) return {};  // Only its subresources exist.
   if (!entry.namespaced) return Malformed("a resource without a scope is listed");
+  if (resources.size() == kMaxResourcesOfVersion) {
+    return TooMany(kMaxResourcesOfVersion, "resources");
+  }
   resources.push_back(
       {.resource = {.group = in.group,
                     .version = in.version,
@@ -91,12 +112,14 @@ GroupVersions ReadAggregated(JsonView root, bool core) {
   std::vector<GroupVersion> found;
   for (const JsonView group : root["items"].Items()) {
     const std::string name(group["metadata"]["name"].String());
-    if (!(core ? name.empty() : IsPathSegment(name)) || !IsList(group["versions"])) {
+    if (!(core ? name.empty() : IsName(name)) || !IsList(group["versions"])) {
       return Malformed("a malformed group is listed");
     }
     for (const JsonView version : group["versions"].Items()) {
-      GroupVersion& added = found.emplace_back(name, std::string(version["version"].String()));
-      added.resources = ReadAggregatedResources(added, version);
+      if (Status added = AddVersion(name, version["version"].String(), found); !added.ok()) {
+        return added;
+      }
+      found.back().resources = ReadAggregatedResources(found.back(), version);
     }
   }
   return found;
@@ -106,7 +129,7 @@ GroupVersions ReadLegacyCore(JsonView root) {
   if (!root["versions"].IsArray()) return Malformed("the reply lists no versions");
   std::vector<GroupVersion> found;
   for (const JsonView version : root["versions"].Items()) {
-    found.push_back({.version = std::string(version.String())});
+    if (Status added = AddVersion("", version.String(), found); !added.ok()) return added;
   }
   return found;
 }
@@ -116,15 +139,17 @@ GroupVersions ReadLegacyGroups(JsonView root) {
   std::vector<GroupVersion> found;
   for (const JsonView group : root["groups"].Items()) {
     const std::string name(group["name"].String());
-    if (!IsPathSegment(name) || !IsList(group["versions"])) {
+    if (!IsName(name) || !IsList(group["versions"])) {
       return Malformed("a malformed group is listed");
     }
     std::vector<JsonView> versions = group["versions"].Items();
-    std::ranges::stable_partition(versions, [&](JsonView version) {
-      return version["version"].String() == group["preferredVersion"]["version"].String();
-    });
+    const std::string_view preferred = group["preferredVersion"]["version"].String();
+    std::ranges::stable_partition(
+        versions, [&](JsonView version) { return version["version"].String() == preferred; });
     for (const JsonView version : versions) {
-      found.push_back({.group = name, .version = std::string(version["version"].String())});
+      if (Status added = AddVersion(name, version["version"].String(), found); !added.ok()) {
+        return added;
+      }
     }
   }
   return found;
@@ -197,7 +222,6 @@ Result<Discovery> Discover(Client& client, const std::stop_token& stop) {
 
   std::vector<GroupVersion*> legacy;
   for (GroupVersion& version : versions) {
-    if (!IsPathSegment(version.version)) return Malformed("discovery lists a malformed version");
     if (!version.resources) legacy.push_back(&version);
   }
   ForEachInParallel(legacy.size(), kParallelRequests, [&](size_t i) {

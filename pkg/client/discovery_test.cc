@@ -78,6 +78,18 @@ TEST_F(DiscoveryTest, ReadsTheLegacyFormAndFailsOnlyTheBrokenVersion) {
   }
 }
 
+TEST_F(DiscoveryTest, TooManyResourcesFailOnlyTheirVersion) {
+  const std::vector<std::string_view> resources(
+      10'001, R"({"resource":"as","scope":"Cluster","verbs":["get"]})");
+  server.On("GET /apis",
+            Aggregated(StrCat(
+                R"({"items":[{"metadata":{"name":"g"},"versions":[{"version":"v1","resources":[)",
+                Join(resources, ","), "]}]}]}")));
+  const Discovery found = Discover(world.client, {}).value();
+  EXPECT_EQ(Names(found.served), "v1/nodes ");
+  EXPECT_EQ(found.failed.at("g/v1"), "more than the limit of 10000 resources are listed");
+}
+
 TEST_F(DiscoveryTest, AMalformedListOfGroupsIsNoEmptyAnswer) {
   for (const FakeReply& broken :
        {fakes::ErrorReply(404), FakeReply{}, FakeReply{.body = "{}"}, Aggregated("{}"),
@@ -85,6 +97,7 @@ TEST_F(DiscoveryTest, AMalformedListOfGroupsIsNoEmptyAnswer) {
         Aggregated(R"({"items":[{"metadata":{"name":"g"},"versions":[{}]}]})"),
         FakeReply{.body = R"({"groups":[{"name":".."}]})"},
         FakeReply{.body = R"({"groups":[{"name":"a%2Fb"}]})"},
+        FakeReply{.body = StrCat(R"({"groups":[{"name":")", std::string(254, 'g'), R"("}]})")},
         FakeReply{.body = R"({"groups":[]})", .ending = {Fault::kBroken, "cut"}}}) {
     server.On("GET /apis", broken);
     EXPECT_FALSE(Discover(world.client, {})) << broken.body;

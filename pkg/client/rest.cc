@@ -2,6 +2,8 @@
 
 #include <glog/logging.h>
 
+#include <algorithm>
+
 #include "pkg/api/body.h"
 #include "pkg/client/request_metrics.h"
 
@@ -10,6 +12,7 @@ namespace {
 
 constexpr double kQpsForZero = 5;
 constexpr size_t kMaxErrorBytes = size_t{1} << 20U;
+constexpr int kMaxRetryAfterSeconds = 60;
 
 bool IsWrite(const Request& request) { return request.method != "GET"; }
 bool IsSuccess(int code) { return code >= 200 && code < 300; }
@@ -24,7 +27,7 @@ std::optional<Duration> RetryDelay(const Request& request, const ReplyHead& head
   if (!overloaded || !head.retry_after_seconds || status.HasCause("ResourceVersionTooLarge")) {
     return std::nullopt;
   }
-  return std::chrono::seconds(*head.retry_after_seconds);
+  return std::chrono::seconds(std::min(*head.retry_after_seconds, kMaxRetryAfterSeconds));
 }
 
 }  // namespace
@@ -127,7 +130,8 @@ Rest::Attempt Rest::Try(const Request& request, const ReplyHandler& handler,
                                   [&](std::string_view data) {
                                     received += data.size();
                                     if (IsSuccess(attempt.head.code)) return handler.on_data(data);
-                                    if (error_body.size() < kMaxErrorBytes) error_body += data;
+                                    if (received > kMaxErrorBytes) return api::TooLarge();
+                                    error_body += data;
                                     return Status();
                                   }};
   const Instant began = clock_.Now();
@@ -140,7 +144,8 @@ Rest::Attempt Rest::Try(const Request& request, const ReplyHandler& handler,
     metrics_->CountRequest(request.method, 0);
   if (!request.watch)
     metrics_->ObserveExchange(request.method, clock_.Now() - began, request.body.size(), received);
-  if (attempt.status.ok() && !IsSuccess(code)) {
+  // The code of an error counts, even where the rest of its body is left unread.
+  if ((attempt.status.ok() || received > kMaxErrorBytes) && !IsSuccess(code)) {
     attempt.status = api::DecodeErrorReply(code, attempt.head.content_type, error_body);
   }
   VLOG(6) << request.method << ' ' << request.path << ": " << attempt.status;
