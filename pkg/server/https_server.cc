@@ -1,6 +1,6 @@
-// httplib accepts connections, parses requests and formats replies. Reading and writing are ours:
-// its own loop limits neither the total time nor the total size of a request, and wakes a hundred
-// times a second for each idle connection.
+// httplib binds the port, parses requests and formats replies. Accepting, reading and writing are
+// ours: its own loops limit neither the total time nor the total size of a request, wake a hundred
+// times a second for each idle connection, and spin when file descriptors run out.
 
 #include "pkg/server/https_server.h"
 
@@ -23,6 +23,7 @@ constexpr size_t kMaxRequestBytes = size_t{64} * 1024;
 constexpr std::chrono::seconds kReadTimeout = 10s;  // For a handshake, or for a whole request.
 constexpr Duration kWriteTimeout = 30s;
 constexpr Duration kLinger = 1s;
+constexpr Duration kAcceptPause = 100ms;
 
 constexpr std::string_view kEndOfHead = "\r\n\r\n";
 constexpr std::string_view kHeadTooLarge =
@@ -73,16 +74,6 @@ class Exchange final : public httplib::Stream {
   std::string reply_;
 };
 
-// Runs process_and_close_socket on the accepting thread.
-class NoQueue final : public httplib::TaskQueue {
- public:
-  bool enqueue(std::function<void()> task) override {
-    task();
-    return true;
-  }
-  void shutdown() override {}
-};
-
 // A body of unknown length counts as too long.
 size_t BodySize(const httplib::Request& request) {
   if (request.has_header("Transfer-Encoding")) return SIZE_MAX;
@@ -102,7 +93,6 @@ class Listener final : public HttpsServer, private httplib::Server {
  public:
   Listener(std::unique_ptr<Reloaded<TlsContext>> tls, Responder respond)
       : tls_(std::move(tls)), respond_(std::move(respond)) {
-    new_task_queue = [] { return std::make_unique<NoQueue>().release(); };
     // The default, SO_REUSEPORT, would let two processes share the port unawares.
     set_socket_options(
         [](socket_t socket) { httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
@@ -120,14 +110,17 @@ class Listener final : public HttpsServer, private httplib::Server {
     });
   }
 
-  ~Listener() override { stop(); }
+  ~Listener() override {
+    if (!acceptor_.joinable()) return;
+    acceptor_.request_stop();
+    shutdown(svr_sock_, SHUT_RDWR);
+    acceptor_.join();
+    close(svr_sock_);
+  }
 
   Status Start(const std::string& address, int port) {
     if (!Bind(address, port)) return Failed(std::generic_category().message(errno));
-    acceptor_ = std::jthread([this] {
-      LOG_IF(ERROR, !listen_after_bind()) << "the secure port accepts no more connections";
-    });
-    wait_until_ready();
+    acceptor_ = std::jthread([this](const std::stop_token& stop) { AcceptUntil(stop); });
     return {};
   }
 
@@ -141,13 +134,26 @@ class Listener final : public HttpsServer, private httplib::Server {
     return bind_to_port("0.0.0.0", port);
   }
 
-  bool process_and_close_socket(socket_t socket) override {
+  void AcceptUntil(const std::stop_token& stop) {
+    int logged = 0;
+    while (!stop.stop_requested()) {
+      if (const int socket = accept4(svr_sock_, nullptr, nullptr, SOCK_CLOEXEC); socket >= 0) {
+        logged = 0;
+        StartServing(socket);
+      } else if (const int error = errno; SystemClock().Sleep(kAcceptPause, stop)) {
+        LOG_IF(WARNING, std::exchange(logged, error) != error)
+            << "the secure port cannot accept connections, and keeps trying: "
+            << std::generic_category().message(error);
+      }
+    }
+  }
+
+  void StartServing(int socket) {
     const bool started = connections_.Start([this, socket](const std::stop_token& stop) {
       Serve(socket, stop);
       close(socket);
     });
     if (!started) close(socket);
-    return started;
   }
 
   void Serve(int socket, const std::stop_token& stop) {
