@@ -12,6 +12,11 @@ skiff_test(
     deps = [":api"],
 )
 
+exports_files(
+    ["wire_test.h"],
+    visibility = ["//test/fuzz:__pkg__"],
+)
+
 # One pod of the benchmark's workload, as kube-apiserver sent it in each format.
 filegroup(
     name = "testdata",

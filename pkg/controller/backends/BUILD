@@ -7,6 +7,7 @@ skiff_library(
         "//pkg/controller/endpointslice:__pkg__",
         "//pkg/controller/endpointslicemirroring:__pkg__",
         "//pkg/explain:__pkg__",
+        "//test/fuzz:__pkg__",
         "//test/microbenchmarks:__pkg__",
     ],
     deps = ["//pkg/controller"],
