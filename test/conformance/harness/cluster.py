@@ -28,12 +28,13 @@ def program(name: str) -> str:
 
 
 class Cluster:
-    def __init__(self, *apiserver_flags: str) -> None:
+    def __init__(self, *apiserver_flags: str, apiserver_memory: str = "off") -> None:
         self.dir = Path(tempfile.mkdtemp(prefix="conformance-"))
         self.port = free_port()
         self.ca_file = self.dir / "serving.crt"
         self.token = secrets.token_hex(16)
         self._flags = apiserver_flags
+        self._memory = apiserver_memory
         self.etcd_url = f"http://127.0.0.1:{free_port()}"
         self._running: list[Process] = []
 
@@ -87,6 +88,8 @@ class Cluster:
         self.apiserver = self.spawn(
             "kube-apiserver",
             [
+                "env",
+                f"GOMEMLIMIT={self._memory}",
                 program("kube-apiserver"),
                 f"--etcd-servers={self.etcd_url}",
                 "--bind-address=127.0.0.1",
