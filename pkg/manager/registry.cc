@@ -17,9 +17,9 @@ std::vector<controller::Definition> Registry() {
       controller::garbagecollector::Define(),
       controller::namespaces::Define(),
 
-      // Services
-      controller::endpoints::Define(),
+      // Services. Slices route the traffic, so their controller is the first to hear of a pod.
       controller::endpointslice::Define(),
+      controller::endpoints::Define(),
       controller::endpointslicemirroring::Define(),
 
       // Nodes and their pods
