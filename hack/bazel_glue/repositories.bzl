@@ -31,7 +31,10 @@ def _libraries_impl(ctx):
     # Split where httplib.h invites it, so that its 16,000 lines of bodies compile once.
     declarations, bodies, ending = ctx.read(toolchain + "/include/httplib.h").split(_HTTPLIB_BORDER)
     ctx.file("include/httplib.h", declarations + ending)
-    ctx.file("httplib.cc", "#include <httplib.h>\nnamespace httplib {" + bodies.replace("inline ", "") + "}\n")
+
+    # A constant regex can be shared. Compiled again for each watch's thread, it would cost 4 KiB each.
+    bodies = bodies.replace("inline ", "").replace("thread_local const std::regex", "static const std::regex")
+    ctx.file("httplib.cc", "#include <httplib.h>\nnamespace httplib {" + bodies + "}\n")
     ctx.template("BUILD", ctx.attr._build_file, {"%{lib}": toolchain + "/lib"})
 
 _libraries = repository_rule(

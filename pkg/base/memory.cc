@@ -24,18 +24,17 @@ void TrimThread() {
   // From the top: the thread's descriptor, its thread-local variables, our callers, free stack.
   const std::span stack(static_cast<char*>(lowest), size);
   const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  const size_t frame =
-      static_cast<size_t>(static_cast<char*>(__builtin_frame_address(0)) - stack.data()) / page;
-  if (frame < 2) return;
-  // The page below this frame stays, for this function's own calls.
-  madvise(stack.data(), (frame - 1) * page, MADV_DONTNEED);
+  const auto frame =
+      static_cast<size_t>(static_cast<char*>(__builtin_frame_address(0)) - stack.data());
   // A page that is given back reads as zeros again. The top one stays: other threads write to the
   // descriptor.
-  for (size_t begin = (frame + 1) * page; begin + (2 * page) <= size; begin += page) {
+  for (size_t begin = ((frame / page) + 1) * page; begin + (2 * page) <= size; begin += page) {
     if (std::ranges::all_of(stack.subspan(begin, page), [](char byte) { return byte == 0; })) {
       madvise(&stack[begin], page, MADV_DONTNEED);
     }
   }
+  constexpr size_t kOwnFrames = 512;  // Room for this function's variables, and for madvise.
+  madvise(stack.data(), (frame - kOwnFrames) / page * page, MADV_DONTNEED);
 #endif
 }
 

@@ -8,6 +8,7 @@
 
 #include "pkg/api/pod.h"
 #include "pkg/base/strings.h"
+#include "pkg/client/handshake_turns.h"
 #include "pkg/client/http_transport.h"
 #include "test/fakes/fake_clock.h"
 #include "test/fakes/fake_transport.h"
@@ -270,6 +271,35 @@ TEST_F(TransportTest, ARefusalBeforeSendingIsTheResult) {
                return Failed("no");
              }});
   EXPECT_EQ(body.status().message(), "no");
+}
+
+TEST(HandshakeTurns, StalledOnesHoldUpTheNextOnlyBriefly) {
+  fakes::FakeClock clock;
+  HandshakeTurns turns(clock);
+  std::atomic<int> stalled = 0;
+  std::vector<std::jthread> threads;
+  threads.reserve(HandshakeTurns::kAtOnce);
+  for (int i = 0; i < HandshakeTurns::kAtOnce; ++i) {
+    threads.emplace_back([&](const std::stop_token& stop) {
+      turns.Run({}, [&] {
+        ++stalled;
+        WaitForStop(stop);
+      });
+    });
+  }
+  ASSERT_TRUE(fakes::Eventually([&] { return stalled == HandshakeTurns::kAtOnce; }));
+
+  std::atomic<bool> ran = false;
+  const std::jthread next([&](const std::stop_token& stop) {
+    turns.Run(stop, [&] {
+      EXPECT_GE(clock.elapsed(), HandshakeTurns::kPatience);
+      ran = true;
+    });
+  });
+  EXPECT_TRUE(fakes::Eventually([&] {
+    clock.Step(50ms);
+    return ran.load();
+  }));
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 
 #include "pkg/base/strings.h"
 #include "pkg/client/channel.h"
+#include "pkg/client/handshake_turns.h"
 
 namespace skiff::client {
 namespace {
@@ -107,7 +108,6 @@ class Connection::Http final : public httplib::ClientImpl {
                    config.proxy.value_or(config.server).port),
         config_(config),
         tls_(std::move(tls)) {
-    set_keep_alive(true);
     set_tcp_nodelay(true);
     set_path_encode(false);
     set_socket_options(KeepAlive);
@@ -131,7 +131,18 @@ class Connection::Http final : public httplib::ClientImpl {
       return status.ok();
     };
 
-    if (!channel_) status = Connect(std::min(request.timeout, kConnectTimeout), stop);
+    if (!channel_) {
+      static HandshakeTurns turns(SystemClock());
+      const auto connect = [&] {
+        status = Connect(std::min(request.timeout, kConnectTimeout), stop);
+      };
+      // Writes never wait, nor do requests in a hurry, such as those for the leader's Lease.
+      if (request.method == "GET" && request.timeout > kConnectTimeout) {
+        turns.Run(stop, connect);
+      } else {
+        connect();
+      }
+    }
     if (status.ok()) {
       channel_->set_linger(request.linger);
       const Status sent = RoundTrip(wire, request.before_send, deadline, stop);

@@ -36,8 +36,9 @@ class HttpTransport final : public Transport {
     const Identity& me = **identity;
     const auto on_head = [&](const ReplyHead& head) {
       if (head.code == 401 && me.credential) config_.credentials->Rejected(*me.credential);
+      Status status = handler.on_head(head);
       if (request.long_lived) TrimThread();
-      return handler.on_head(head);
+      return status;
     };
     std::unique_ptr<Connection> connection = TakeConnection(me.tls);
     Status status = connection->Exchange(request, me.headers,

@@ -230,11 +230,11 @@ class TlsFront(socketserver.ThreadingTCPServer):
         self.url = f"https://127.0.0.1:{self.server_address[1]}"
         self.ended = 0
         self._behind = ("127.0.0.1", int(t.proxy.url.rpartition(":")[2]))
-        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self._tls.load_cert_chain(*serving)
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.tls.load_cert_chain(*serving)
         if client_ca:
-            self._tls.verify_mode = ssl.CERT_REQUIRED
-            self._tls.load_verify_locations(client_ca)
+            self.tls.verify_mode = ssl.CERT_REQUIRED
+            self.tls.load_verify_locations(client_ca)
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
         t.defer(self.server_close)
         t.defer(self.shutdown)
@@ -242,7 +242,7 @@ class TlsFront(socketserver.ThreadingTCPServer):
     def finish_request(self, request, _):
         with (
             contextlib.suppress(OSError),
-            self._tls.wrap_socket(request, server_side=True) as client,
+            self.tls.wrap_socket(request, server_side=True) as client,
             socket.create_connection(self._behind) as server,
         ):
             while True:

@@ -3,6 +3,7 @@
 import json
 import re
 import secrets
+import ssl
 import sys
 
 from scenarios._garbage_collector import POD, absent, gone, make
@@ -148,3 +149,25 @@ def no_credential_reaches_the_most_verbose_log(t):
         assert "/token" in log
         for secret in (token, account.split(".")[2], *key.read_text().splitlines()[1:-1]):
             assert secret not in log
+
+
+@beyond
+def each_new_connection_verifies_the_server_in_both_tls_versions(t):
+    trusted, stranger = certificate(t, "server"), certificate(t, "stranger")
+    for version in ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3:
+        front = TlsFront(t, trusted)
+        front.tls.maximum_version = version
+        config = kubeconfig(t, {"token": "any"}, server=front.url, certificate_authority="server.crt")
+        manager = t.start(ENDPOINTS, config)
+        expect_action(t, f"the manager acts over {version.name}")
+
+        front.tls.load_cert_chain(*stranger)
+
+        def refused(manager=manager):
+            t.proxy.cut_watches("")
+            return "certificate is not valid" in manager.log.read_text()
+
+        t.eventually("the manager refuses the stranger", refused)
+        front.tls.load_cert_chain(*trusted)
+        expect_action(t, "the manager acts again", 60)
+        manager.stop()
