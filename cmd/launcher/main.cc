@@ -1,6 +1,5 @@
 // The package's bin/skiff. A dynamic program names its loader by an absolute path, which a package
-// that may lie anywhere does not have. This static one finds the bundled loader and becomes it. It
-// changes no environment variable, so exec plugins inherit nothing from it.
+// that may lie anywhere does not have. This static one finds the bundled loader and becomes it.
 
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -34,6 +33,9 @@ int main(int argc, char** argv) {
   std::vector<const char*> arguments = {loader.c_str(), "--inhibit-cache", "--argv0", argv[0],
                                         program.c_str()};
   arguments.insert(arguments.end(), argv + 1, argv + argc + 1);
+  // By default each of skiff's many threads hoards up to 240 KiB of freed blocks, so a leader grows
+  // for hours. glibc takes this limit only as a program loads.
+  setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_max=128", /*replace=*/0);
   execv(loader.c_str(), const_cast<char* const*>(arguments.data()));
   return Fail(loader + " (link to bin/skiff; a copy cannot find its libraries)");
 }

@@ -2,6 +2,7 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,7 @@ void RaiseOpenFileLimit() {
 
 int main(int argc, char** argv) {
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  unsetenv("GLIBC_TUNABLES");  // The launcher sets it for us, not for exec plugins.
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   if (skiff::explain::IsCommand(argv[0], arguments)) {
     return skiff::explain::RunCommand(arguments, skiff::manager::UserAgent("explain"));
