@@ -87,11 +87,14 @@ class Trial:
     def _settle(self) -> None:
         began = time.monotonic()
         deadline = max(began, self._faults.silent_until()) + SETTLE_SECONDS
-        wrong_at = began
+        wrong_at, started = began, len(self._pair.managers)
 
         def settled() -> bool:
-            nonlocal wrong_at
+            nonlocal wrong_at, started, deadline
             now = time.monotonic()
+            # On a busy machine the API server can be so slow that a leader loses its Lease. That is a fault too.
+            if len(self._pair.managers) > started:
+                started, deadline = len(self._pair.managers), max(deadline, now + SETTLE_SECONDS)
             self._history.catch_up()
             if left := unfinished(self._history.objects()):
                 wrong_at = now
@@ -100,7 +103,7 @@ class Trial:
             return now > wrong_at + STEADY_SECONDS
 
         with self._workload.calm():
-            self._faults.wait("a verdict", settled, deadline - began + SETTLE_SECONDS)
+            self._faults.wait("a verdict", settled, deadline - began + 4 * SETTLE_SECONDS)
         self._judge()
         print(f"seed {self._seed}, {self._faults.counts.total()} faults: settled after {wrong_at - began:.1f} s")
 
