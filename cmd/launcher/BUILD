@@ -7,4 +7,5 @@ cc_binary(
     linkopts = ["-static"],
     # The sanitizers cannot link a static program.
     tags = ["manual"],
+    deps = ["//cmd/skiff:tunables"],
 )

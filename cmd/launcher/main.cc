@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "cmd/skiff/tunables.h"
+
 namespace {
 
 int Fail(const std::string& path) {
@@ -33,9 +35,7 @@ int main(int argc, char** argv) {
   std::vector<const char*> arguments = {loader.c_str(), "--inhibit-cache", "--argv0", argv[0],
                                         program.c_str()};
   arguments.insert(arguments.end(), argv + 1, argv + argc + 1);
-  // By default each of skiff's many threads hoards up to 240 KiB of freed blocks, so a leader grows
-  // for hours. glibc takes this limit only as a program loads.
-  setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_max=128", /*replace=*/0);
+  setenv(skiff::kTunablesVariable, skiff::kTunables, /*replace=*/0);
   execv(loader.c_str(), const_cast<char* const*>(arguments.data()));
   return Fail(loader + " (link to bin/skiff; a copy cannot find its libraries)");
 }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import http.client
-import os
 import re
 import ssl
 import statistics
@@ -27,8 +26,6 @@ FLAGS = (
     "--kube-api-qps=200",
     "--kube-api-burst=200",
 )
-# As the package's bin/skiff sets it (cmd/launcher).
-TUNABLES = os.environ.get("GLIBC_TUNABLES", "glibc.malloc.tcache_max=128")
 # The bounded record of recent Events takes about a third of this until it is full, which is after hours.
 MOST_BYTES_PER_OBJECT = 60
 # Pools of connections and passing threads vary by a few. One leak in each generation would add dozens.
@@ -59,7 +56,7 @@ class Subject:
         self.samples: list[Sample] = []
         self._port = free_port()
         command = [binary, f"--kubeconfig={cluster.kubeconfig()}", f"--secure-port={self._port}", *FLAGS]
-        self._process = cluster.spawn(self.name, ["env", f"GLIBC_TUNABLES={TUNABLES}", *command])
+        self._process = cluster.spawn(self.name, command)
         role = f'leader_election_master_status{{name="skiff"}} {int(leads)}'
         wait_for(f"the {self.name} has its role", lambda: role in self._scrape(), 120, every=0.5)
 
