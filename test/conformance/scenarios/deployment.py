@@ -8,7 +8,7 @@ from scenarios._garbage_collector import settle
 from scenarios._kubelets import Container, Kubelets
 from scenarios._nodes import NOT_READY, make_node, make_pod, name_of, ready, taints
 from scenarios._runtime import account_token, certificate
-from scenarios._site import SYSTEM, Site, account
+from scenarios._site import SYSTEM, Site, account, tool
 
 from harness.process import free_port
 from harness.scenario import beyond
@@ -76,6 +76,30 @@ def plain_manifests_run_a_pair_that_an_update_replaces(t):
     settle(site)
     assert site.leader() != first
     assert not any("left to expire" in container.process.log.read_text() for container in pair)
+    site.expect_no_refusal()
+
+
+@beyond
+def migration_goes_from_a_dry_run_to_a_pair_and_back(t):
+    site = Site(t)
+    site.start_control_plane()
+    kubelets = Kubelets(site, "a", "b")
+    site.install("skiff", config={"dryRun": True})
+    kubelets.await_ready(2)
+    assert all(taints(site, node, "NoSchedule") == {NOT_READY} for node in kubelets.nodes)
+
+    site.install("skiff", config={"dryRun": False})
+    site.kubectl("rollout", "status", "deployment/skiff")
+    site.kubectl("create", "namespace", "skiff-check")
+    site.kubectl("delete", "namespace", "skiff-check", "--timeout=60s")
+
+    site.install("skiff", replicas=0)
+    site.kubectl("wait", "pods", "-l", "app.kubernetes.io/name=skiff", "--for=delete", "--timeout=60s")
+    assert [code for code, _ in kubelets.endings] == [0] * 4
+    assert not site.leader()
+    tool(site, "helm", "uninstall", "skiff", "--namespace=kube-system")
+    site.kubectl("delete", "lease", "skiff")
+    assert not site.may(account("skiff"), "list pods")
     site.expect_no_refusal()
 
 
