@@ -1,7 +1,6 @@
 """Unpacking what hack/package made, and running it in a root of its own."""
 
 import os
-import secrets
 import shutil
 import subprocess
 import tarfile
@@ -42,11 +41,6 @@ def inside(root, *command, user=0, environment=()):
     identity = ["--setuid", "--setgid"] if os.geteuid() == 0 else ["--map-user", "--map-group"]
     unshare = [shutil.which("unshare"), *(f"{option}={user}" for option in identity), f"--root={root}"]
     return ["env", "-i", *environment, *unshare, *command]
-
-
-def start(t, command):
-    t.managers.append(t.cluster.spawn(f"manager-{secrets.token_hex(4)}", [str(word) for word in command]))
-    return t.managers[-1]
 
 
 def finish(command, **options):

@@ -10,7 +10,7 @@ import sys
 import tarfile
 from pathlib import Path
 
-from package._roots import QUIET, expect_main_job, finish, inside, made, put, start, unpack
+from package._roots import QUIET, expect_main_job, finish, inside, made, put, unpack
 from scenarios._runtime import expect_action, folder, kubeconfig
 
 from harness.scenario import beyond
@@ -30,7 +30,7 @@ def does_its_job_in_an_empty_root(t):
     assert {path.name for path in root.iterdir()} == {"LICENSE", "bin", "config", "lib", "licenses"}
     put(root, "ca.crt", t.cluster.ca_file.read_text())
     flag = put_kubeconfig(t, root, f"https://127.0.0.1:{t.cluster.port}", certificate_authority="ca.crt")
-    manager = start(t, inside(root, "bin/skiff", flag, *QUIET, "--namespace-deletion-delay=0s"))
+    manager = t.launch(inside(root, "bin/skiff", flag, *QUIET, "--namespace-deletion-delay=0s"))
     expect_main_job(t)
     assert manager.stop(signal.SIGTERM) == 0
 
@@ -61,7 +61,7 @@ def loads_only_its_own_files_and_passes_its_environment_on(t):
     script = 'cat /proc/$$/environ >environ; cat /proc/$PPID/comm >comm; cat /proc/$PPID/maps >maps; echo "$0"'
     plugin = {"apiVersion": version, "interactiveMode": "Never", "command": "sh", "args": ["-c", script, credential]}
     environment = ["PATH=/usr/bin:/bin", f"LD_LIBRARY_PATH={folder(t)}/other"]
-    start(t, ["env", "-iC", folder(t), *environment, root / "bin/skiff", kubeconfig(t, {"exec": plugin}), *QUIET])
+    t.launch(["env", "-iC", folder(t), *environment, root / "bin/skiff", kubeconfig(t, {"exec": plugin}), *QUIET])
     expect_action(t)
 
     inherited = (folder(t) / "environ").read_text().split("\0")[:-1]

@@ -6,10 +6,9 @@ import json
 import signal
 import subprocess
 import tarfile
-from pathlib import Path
 
-from package._roots import expect_main_job, finish, inside, made, put, start
-from scenarios._runtime import SecurePort, account_token, expect_action, folder
+from package._roots import expect_main_job, finish, inside, made, put
+from scenarios._runtime import ROOT, SecurePort, account_token, expect_action, folder
 
 from harness.api import Api, ApiError
 from harness.process import free_port
@@ -57,7 +56,7 @@ def entry_point_works_with_a_pods_rotating_credentials(t):
     port = SecurePort(t)
     command = [*config["Entrypoint"], "--bind-address=127.0.0.1", f"--secure-port={port.port}"]
     user = int(config["User"].partition(":")[0])
-    manager = start(t, inside(root, *command, user=user, environment=environment))
+    manager = t.launch(inside(root, *command, user=user, environment=environment))
 
     t.eventually("it is ready", lambda: port.get("/readyz")[0] == 200)
     expect_main_job(t)
@@ -90,7 +89,7 @@ def is_the_package_and_nothing_else(t):
 @beyond
 def dockerfile_describes_the_same_process(t):
     _, config, _ = read_image(t)
-    lines = (Path(__file__).parents[2] / "deploy/Dockerfile").read_text().splitlines()
+    lines = (ROOT / "deploy/Dockerfile").read_text().splitlines()
     assert dict(line.split(" ", 1) for line in lines if not line.startswith("#")) == {
         "FROM": "scratch",
         "COPY": ". /",

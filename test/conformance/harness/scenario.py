@@ -92,8 +92,7 @@ class Test:
 
     def start(self, controllers: str, *flags: str, via: Proxy | None = None) -> Process:
         """Starts a manager with kube-controller-manager's flags; a later flag overrides an earlier one, lists aside."""
-        manager = self.cluster.spawn(
-            f"manager-{secrets.token_hex(4)}",
+        return self.launch(
             [
                 self.binary,
                 f"--kubeconfig={self.cluster.kubeconfig(via.url if via else None)}",
@@ -105,10 +104,13 @@ class Test:
                 "--kube-api-burst=500",
                 *self._flags,
                 *flags,
-            ],
+            ]
         )
-        self.managers.append(manager)
-        return manager
+
+    def launch(self, command: Sequence[object]) -> Process:
+        """Starts a manager by a command line of the caller's own. A failure shows its log."""
+        self.managers.append(self.cluster.spawn(f"manager-{secrets.token_hex(4)}", [str(word) for word in command]))
+        return self.managers[-1]
 
     def new_namespace(self) -> str:
         name = f"t-{secrets.token_hex(4)}"

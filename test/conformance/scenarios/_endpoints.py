@@ -1,8 +1,9 @@
 """Fixtures and views shared by the Endpoints, EndpointSlice and mirroring scenarios."""
 
+from scenarios._runtime import ENDPOINTS
+
 from harness.scenario import path_of
 
-ENDPOINTS = "endpoints-controller"
 SLICES = "endpointslice-controller"
 MIRRORING = "endpointslice-mirroring-controller"
 BOTH = f"{ENDPOINTS},{SLICES}"

@@ -1,15 +1,13 @@
 """Stands in for kubelets: runs a pod's container as a process, with the pod's arguments, files and token."""
 
 import base64
-import http.client
 import random
 import re
 import signal
-import ssl
 import threading
 
 from scenarios._nodes import STRATEGIC, live_node, name_of, stamp
-from scenarios._runtime import folder
+from scenarios._runtime import folder, https_get, trusting
 from scenarios._site import SYSTEM
 
 from harness.api import ApiError
@@ -39,23 +37,14 @@ class Container:
         # The one added flag stands for the pod's own network.
         command = [site.binary, *self._spec["args"], f"--bind-address={self.address}"]
         variables = [f"{name}={value}" for name, value in environment.items()]
-        self.process = site.outer.cluster.spawn(self._root.name, [*UNSHARE, str(self._root), *variables, *command])
-        site.outer.managers.append(self.process)
+        self.process = site.outer.launch([*UNSHARE, self._root, *variables, *command])
 
     def get(self, path, token=None, port="https", ca_file=None):
-        """The status, or None where no answer came. The certificate is checked only where `ca_file` is given."""
-        tls = ssl.create_default_context(cafile=ca_file)
-        tls.check_hostname = False
-        tls.verify_mode = ssl.CERT_REQUIRED if ca_file else ssl.CERT_NONE
+        """The status, or None where no answer came."""
         (number,) = [each["containerPort"] for each in self._spec["ports"] if each["name"] == port]
-        connection = http.client.HTTPSConnection(self.address, number, context=tls, timeout=20)
-        try:
-            connection.request("GET", path, headers={"Authorization": f"Bearer {token}"} if token else {})
-            return connection.getresponse().status
-        except OSError:
-            return None
-        finally:
-            connection.close()
+        tls = trusting(ca_file)
+        tls.check_hostname = False
+        return https_get(self.address, number, tls, path, token)[0]
 
     def passes_probes(self):
         assert self.process.exit_code is None, f"{name_of(self.pod)} ended with {self.process.exit_code}"

@@ -10,9 +10,12 @@ import socketserver
 import ssl
 import subprocess
 import threading
+from pathlib import Path
 
+from harness.cluster import program
 from harness.process import free_port
 
+ROOT = Path(__file__).resolve().parents[3]
 ENDPOINTS = "endpoints-controller"
 ALL_EIGHT = (
     "garbage-collector-controller,namespace-controller,endpoints-controller,endpointslice-controller,"
@@ -24,6 +27,15 @@ WRITE = r"^(POST|PUT|PATCH|DELETE) "
 POD_LIST = r"^GET /api/v1/pods(\?|$)|^WATCH /api/v1/pods\?.*sendInitialEvents=true"
 POD_WATCH = r"^WATCH /api/v1/pods\?(?!.*sendInitialEvents=true)"
 POD_STREAMS = r"^WATCH /api/v1/pods\?"
+
+
+def start_reference(t, controllers, *flags):
+    """kube-controller-manager, whichever manager is being tested."""
+    command = [program("kube-controller-manager"), f"--kubeconfig={t.cluster.kubeconfig()}", "--leader-elect=false"]
+    command += [f"--controllers={controllers}", "--secure-port=0", "--kube-api-qps=500", *flags]
+    reference = t.cluster.spawn(f"reference-{t.ns}", command)
+    t.defer(reference.stop)
+    return reference
 
 
 def service(t, name="web", namespace=""):
@@ -167,6 +179,12 @@ def folder(t):
     return path
 
 
+def config_flag(t, text):
+    path = folder(t) / "config.yaml"
+    path.write_text(text)
+    return f"--config={path}"
+
+
 def kubeconfig(t, user, **cluster):
     """The flag for a new kubeconfig in `folder(t)`. Keywords, with `_` for `-`, replace the real cluster's entry."""
     entry = {key.replace("_", "-"): value for key, value in cluster.items()} or {
@@ -253,8 +271,28 @@ class TlsFront(socketserver.ThreadingTCPServer):
         self.ended += 1
 
 
+def trusting(ca_file):
+    """A client's TLS settings. Without `ca_file`, no certificate is checked."""
+    tls = ssl.create_default_context(cafile=ca_file)
+    if not ca_file:
+        tls.check_hostname = False
+        tls.verify_mode = ssl.CERT_NONE
+    return tls
+
+
+def https_get(address, port, tls, path, token):
+    """The status and the body; the status is None where no answer came."""
+    with contextlib.closing(http.client.HTTPSConnection(address, port, context=tls, timeout=20)) as connection:
+        try:
+            connection.request("GET", path, headers={"Authorization": f"Bearer {token}"} if token else {})
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+        except OSError as error:
+            return None, str(error)
+
+
 class SecurePort:
-    """A manager's HTTPS port. Its certificate is checked only where `ca_file` is given."""
+    """A manager's HTTPS port."""
 
     def __init__(self, t, ca_file=None):
         self.port = free_port()
@@ -264,19 +302,7 @@ class SecurePort:
             f"--authentication-kubeconfig={delegate}",
             f"--authorization-kubeconfig={delegate}",
         ]
-        self._tls = ssl.create_default_context(cafile=ca_file)
-        if not ca_file:
-            self._tls.check_hostname = False
-            self._tls.verify_mode = ssl.CERT_NONE
+        self._tls = trusting(ca_file)
 
     def get(self, path, token=None):
-        """The status and the body; the status is None where no answer came."""
-        connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self._tls, timeout=20)
-        try:
-            connection.request("GET", path, headers={"Authorization": f"Bearer {token}"} if token else {})
-            response = connection.getresponse()
-            return response.status, response.read().decode()
-        except OSError as error:
-            return None, str(error)
-        finally:
-            connection.close()
+        return https_get("127.0.0.1", self.port, self._tls, path, token)

@@ -5,14 +5,12 @@ import json
 import os
 import secrets
 import subprocess
-from pathlib import Path
 
-from scenarios._runtime import folder
+from scenarios._runtime import ROOT, folder, start_reference
 
 from harness.cluster import Cluster, program
 from harness.scenario import Test
 
-ROOT = Path(__file__).resolve().parents[3]
 CHART = ROOT / "deploy/helm/skiff"
 SYSTEM = "/api/v1/namespaces/kube-system"
 MANAGER = "system:kube-controller-manager"
@@ -76,9 +74,8 @@ class Site(Test):
 
     def start_control_plane(self):
         """The real programs that turn a Deployment into scheduled pods."""
+        start_reference(self, "deployment,replicaset,disruption")
         flags = [f"--kubeconfig={self.cluster.kubeconfig()}", "--leader-elect=false", "--secure-port=0"]
-        controllers = "--controllers=deployment,replicaset,disruption"
-        self.cluster.spawn("reference", [program("kube-controller-manager"), controllers, *flags])
         self.cluster.spawn("scheduler", [program("kube-scheduler"), *flags])
 
     def pod_of(self, release):

@@ -4,8 +4,8 @@ import json
 import re
 import subprocess
 
-from scenarios._runtime import folder
-from scenarios._site import CHART, ROOT, tool
+from scenarios._runtime import ROOT, config_flag, folder
+from scenarios._site import CHART, tool
 
 from harness.scenario import beyond
 
@@ -23,12 +23,6 @@ def objects(t, values, release="skiff"):
 
 def skiff(t, *arguments):
     return subprocess.run([t.binary, *arguments], capture_output=True, text=True, check=True, timeout=60)
-
-
-def config_flag(t, text):
-    path = folder(t) / "config.yaml"
-    path.write_text(text)
-    return f"--config={path}"
 
 
 @beyond

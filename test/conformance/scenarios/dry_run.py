@@ -3,21 +3,12 @@
 from scenarios import _endpoints as endpoints
 from scenarios._garbage_collector import HOLD, RBAC, absent, blocking, delete, gone, make, ref, settle, terminating
 from scenarios._nodes import NOT_READY, UNSCHEDULABLE, await_taints, make_node, make_pod, ready, tolerate
-from scenarios._runtime import ALL_EIGHT, account_token
+from scenarios._runtime import ALL_EIGHT, account_token, start_reference
 
-from harness.cluster import program
 from harness.scenario import beyond
 
 # Nodes need no heartbeats.
 FLAGS = ["--node-monitor-period=500ms", "--node-monitor-grace-period=1h", "--node-startup-grace-period=1h"]
-
-
-def start_reference(t):
-    command = [program("kube-controller-manager"), f"--kubeconfig={t.cluster.kubeconfig()}", *FLAGS]
-    command += [f"--controllers={ALL_EIGHT}", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500"]
-    reference = t.cluster.spawn(f"reference-{t.ns}", [*command, "--node-eviction-rate=50"])
-    t.defer(reference.stop)
-    return reference
 
 
 def make_services(t):
@@ -71,7 +62,7 @@ def reports_nothing_where_the_reference_has_come_to_rest(t):
     delete(t, waiting, "Foreground")
     read_only = read_only_kubeconfig(t)
 
-    reference = start_reference(t)
+    reference = start_reference(t, ALL_EIGHT, *FLAGS, "--node-eviction-rate=50")
     gone(t, garbage, seconds=90)
     terminating(t, held, evicted)
     for node in healthy:

@@ -29,9 +29,8 @@ from scenarios._endpoints import (
     versions,
     writes,
 )
-from scenarios._runtime import account_token
+from scenarios._runtime import account_token, start_reference
 
-from harness.cluster import program
 from harness.scenario import scenario
 
 
@@ -86,20 +85,7 @@ def takeover_from_the_reference_rewrites_nothing(t):
     )
 
     controllers, limit = f"{BOTH},{MIRRORING}", "--max-endpoints-per-slice=5"
-    reference = t.cluster.spawn(
-        f"reference-{t.ns}",
-        [
-            program("kube-controller-manager"),
-            f"--kubeconfig={t.cluster.kubeconfig()}",
-            f"--controllers={controllers}",
-            "--leader-elect=false",
-            "--bind-address=127.0.0.1",
-            "--secure-port=0",
-            "--kube-api-qps=500",
-            limit,
-        ],
-    )
-    t.defer(reference.stop)
+    reference = start_reference(t, controllers, limit)
     t.eventually("the reference lists every pod", lambda: all(len(entries(t, name)) == 12 for name in specs), 60)
     terminate(t, pods[0])
     for one in pods[1:4]:  # leaves the slices unevenly filled

@@ -59,9 +59,7 @@ def start_capped(t, controller, *flags, mebibytes):
     """The kernel refuses it any address space past the cap."""
     command = [t.binary, f"--controllers={controller}", "--leader-elect=false", "--secure-port=0", *flags]
     cap = f'ulimit -s 8192 && ulimit -v {mebibytes * 1024} && exec "$@"'
-    manager = t.cluster.spawn(f"manager-{t.ns}-{len(t.managers)}", ["sh", "-c", cap, "sh", *command])
-    t.managers.append(manager)
-    return manager
+    return t.launch(["sh", "-c", cap, "sh", *command])
 
 
 def expect_refusal(t, asked, reply, words, controller=NAMESPACES, mebibytes=512):

@@ -1,14 +1,13 @@
 """The metrics, as a real Prometheus and the manual see them."""
 
 import re
-from pathlib import Path
 
 from scenarios._prometheus import Prometheus
-from scenarios._runtime import ALL_EIGHT, SecurePort, election, expect_action, folder
+from scenarios._runtime import ALL_EIGHT, ROOT, SecurePort, election, expect_action, folder
 
 from harness.scenario import beyond
 
-MANUAL = Path(__file__).resolve().parents[3] / "docs" / "metrics.md"
+MANUAL = ROOT / "docs" / "metrics.md"
 
 
 @beyond

@@ -2,15 +2,23 @@
 
 import json
 import re
-from pathlib import Path
 
 from scenarios._nodes import make_node, make_pod, report
 from scenarios._prometheus import Prometheus
-from scenarios._runtime import ALL_EIGHT, POD_LIST, SecurePort, certificate, election, expect_action, holder, service
+from scenarios._runtime import (
+    ALL_EIGHT,
+    POD_LIST,
+    ROOT,
+    SecurePort,
+    certificate,
+    election,
+    expect_action,
+    holder,
+    service,
+)
 
 from harness.scenario import beyond
 
-ROOT = Path(__file__).resolve().parents[3]
 MONITORING = ROOT / "deploy" / "monitoring"
 SELECTOR = r"\w+\{[^{}]*\}"
 STRING = r'"[^"]*"'

@@ -7,17 +7,21 @@ import time
 from scenarios._garbage_collector import GC, absent, blocking, delete, gone, make, terminating
 from scenarios._nodes import GRACE, SHORT_GRACE, await_manager, live_node, make_pod, ready
 from scenarios._nodes import start as start_node_controllers
-from scenarios._runtime import ALL_EIGHT, ENDPOINTS, WRITE, SecurePort, expect_exit, folder, ready_pod, service, slices
+from scenarios._runtime import (
+    ALL_EIGHT,
+    ENDPOINTS,
+    WRITE,
+    SecurePort,
+    config_flag,
+    expect_exit,
+    ready_pod,
+    service,
+    slices,
+)
 
 from harness.scenario import beyond
 
 HEADER = "apiVersion: skiff/v1alpha1\nkind: Configuration\n"
-
-
-def config_flag(t, text):
-    path = folder(t) / "config.yaml"
-    path.write_text(HEADER + text)
-    return f"--config={path}"
 
 
 def explain(t, *arguments):
@@ -36,14 +40,16 @@ def config_file_sets_what_no_flag_does(t):
     # The file's rate would allow one write in 1,000 s; the flags that `start` passes must win.
     t.start(
         "endpointslice-controller",
-        config_flag(t, ("clientConnection: {qps: 0.001, burst: 1}\nendpointSlice:\n  maxEndpointsPerSlice: 2\n")),
+        config_flag(
+            t, HEADER + "clientConnection: {qps: 0.001, burst: 1}\nendpointSlice:\n  maxEndpointsPerSlice: 2\n"
+        ),
     )
     t.eventually("two slices of two", lambda: [len(s["endpoints"] or []) for s in slices(t)] == [2, 2])
 
 
 @beyond
 def misspelt_config_key_is_named_with_its_correction(t):
-    manager = t.start(ENDPOINTS, config_flag(t, "endpointSlice:\n  maxEndpointPerSlice: 2\n"))
+    manager = t.start(ENDPOINTS, config_flag(t, HEADER + "endpointSlice:\n  maxEndpointPerSlice: 2\n"))
     assert expect_exit(t, manager) == 1
     log = manager.log.read_text()
     assert "maxEndpointPerSlice" in log and "maxEndpointsPerSlice" in log and "config.yaml" in log, log

@@ -9,7 +9,7 @@ import socket
 import ssl
 import subprocess
 
-from scenarios._runtime import ENDPOINTS, SecurePort, account_token, certificate, expect_exit, folder
+from scenarios._runtime import ENDPOINTS, SecurePort, account_token, certificate, expect_exit, folder, trusting
 
 from harness.process import free_port
 from harness.scenario import beyond, scenario
@@ -23,9 +23,7 @@ def serve(t, *flags, ca_file=None):
 
 
 def client_tls(identity=None):
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    tls.check_hostname = False
-    tls.verify_mode = ssl.CERT_NONE
+    tls = trusting(None)
     if identity:
         tls.load_cert_chain(*identity)
     return tls
