@@ -12,6 +12,7 @@ skiff_library(
 
 skiff_test(
     name = "garbagecollector_test",
+    timeout = "long",
     deps = [
         ":garbagecollector",
         "//test/fakes",

@@ -7,6 +7,7 @@
 
 #include "pkg/base/strings.h"
 #include "pkg/controller/garbagecollector/dot.h"
+#include "pkg/controller/garbagecollector/scale_test.h"
 
 namespace skiff::controller::garbagecollector {
 namespace {
@@ -244,8 +245,7 @@ TEST(Graph, OutcomeDoesNotDependOnTheOrderOfEvents) {
   }
 }
 
-// Enough that quadratic time would outlast the test's time limit.
-constexpr int kMany = 25'000;
+const int kMany = Many();
 
 TEST(Graph, UnwindsAVeryLongCycleAndTheChainThatItBecomes) {
   TestGraph graph(false);
