@@ -177,7 +177,9 @@ class SelectorScript {
 
 std::vector<std::string> SelectorSeeds() {
   return {"S n web app=web\nS n both app=web tier=1\nS m web app=web\nP n p tier=1 app=web x=\n",
-          "S n a a=1 b=2 c=3\nS n b a=1 c=3\nP n p c=3 b=2 a=0 a=1\nS n a\nP n p a=1 b=2 c=3\n"};
+          "S n a a=1 b=2 c=3\nS n b a=1 c=3\nP n p c=3 b=2 a=0 a=1\nS n a\nP n p a=1 b=2 c=3\n",
+          // An empty namespace and an empty pair both hash to zero, so that two paths collide.
+          "S  a  x=1\nS  b \nP  p  x=1\n"};
 }
 
 const Target* chosen = nullptr;

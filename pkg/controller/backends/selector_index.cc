@@ -1,5 +1,7 @@
 #include "pkg/controller/backends/selector_index.h"
 
+#include <algorithm>
+
 #include "pkg/controller/backends/membership.h"
 
 namespace skiff::controller::backends {
@@ -40,6 +42,8 @@ std::vector<api::ObjectKey> SelectorIndex::Selecting(const api::Pod& pod) const 
     for (size_t i = 0; i < count; ++i) {
       const auto branch = branches_.find(HashOf(reached[i], label));
       if (branch == branches_.end()) continue;
+      // Where hashes collide, two paths lead to one branch. The first entry is no branch.
+      if (std::ranges::contains(reached.begin() + 1, reached.end(), branch->first)) continue;
       reached.push_back(branch->first);
       for (const Member& member : branch->second.ending) {
         if (member.service.ns == pod.meta.ns && pod.labels.Includes(member.selector)) {
