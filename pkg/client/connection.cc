@@ -136,7 +136,7 @@ class Connection::Http final : public httplib::ClientImpl {
       const auto connect = [&] {
         status = Connect(std::min(request.timeout, kConnectTimeout), stop);
       };
-      // Writes never wait, nor do requests in a hurry, such as those for the leader's Lease.
+      // Writes never wait, nor do requests in a hurry, as a leader's are by default.
       if (request.method == "GET" && request.timeout > kConnectTimeout) {
         turns.Run(stop, connect);
       } else {

@@ -101,7 +101,8 @@ void Census::RunRound(const std::vector<std::shared_ptr<Batch>>& batches,
   };
   // A dependent may be of a kind that was defined a moment before its owner's deletion.
   const Instant enrolled = std::ranges::max(batches, {}, &Batch::enrolled)->enrolled;
-  const Status discovery = watches_.EnsureDiscovered(enrolled, stop);
+  Status discovery = watches_.EnsureDiscovered(enrolled, stop);
+  if (discovery.ok()) discovery = watches_.EnsureNoneOmitted();
   std::vector<std::shared_ptr<const Watch>> watches;
   if (discovery.ok()) watches = watches_.Served();
   std::vector<Job> jobs;

@@ -83,7 +83,9 @@ Status Orphaner::RemoveReference(const Identity& owner, Release& release,
   const Identity& dependent = release.dependent;
   // Its resource is gone for good only once the graph has let it go. Should it come back with the
   // reference, it would be deleted.
-  if (!watches_.FindResource(dependent) && !graph_.Find(dependent.uid)) return {};
+  if (!watches_.FindResource(dependent) && !graph_.Find(dependent.uid)) {
+    return watches_.EnsureNoneOmitted();
+  }
 
   for (int attempt = 1;; ++attempt) {
     if (attempt > 1 || !release.copy) {

@@ -46,7 +46,8 @@ Watches::Watches(Context& context, const settings::ResourceList& ignored, Graph&
     follow_up_ = clock_.Now() + kDiscoveryLag;
   };
   if (!ignored_.contains(api::CustomResourceDefinition::kResource.Name())) {
-    informers_.For<api::CustomResourceDefinition>().informer()->AddHandler(rediscover);
+    definitions_ = informers_.For<api::CustomResourceDefinition>().informer();
+    definitions_->AddHandler(rediscover);
   }
   if (!ignored_.contains(api::ApiService::kResource.Name())) {
     api_services_ = informers_.For<api::ApiService>().informer();
@@ -97,6 +98,19 @@ void Watches::RequestDiscovery() {
 Status Watches::EnsureDiscovered(Instant since, const std::stop_token& stop) {
   const std::scoped_lock changing(change_mutex_);
   return discovered_ && *discovered_ >= since ? Status() : Discover(stop);
+}
+
+Status Watches::EnsureNoneOmitted() {
+  const std::scoped_lock changing(change_mutex_);
+  for (const WatchPtr& watch : retired_) {
+    const std::string name = watch->resource.Name();
+    if (by_name_.contains(name) || clock_.Now() >= watch->retired + kDroppedResourceGrace) continue;
+    if (definitions_ && definitions_->store().Find({.name = name})) {
+      RequestDiscovery();
+      return Failed(StrCat("discovery omits ", name, " although their CRD exists"));
+    }
+  }
+  return {};
 }
 
 std::shared_ptr<const Kinds::Entry> Watches::FindKind(const Identity& identity) const {

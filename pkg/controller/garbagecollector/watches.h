@@ -49,6 +49,8 @@ class Watches {
   void RequestDiscovery();
   // Discovers now, unless a discovery that began at `since` or later has succeeded.
   Status EnsureDiscovered(Instant since, const std::stop_token& stop);
+  // Fails for a while after discovery has dropped a resource whose CRD still exists.
+  Status EnsureNoneOmitted();
 
   std::shared_ptr<const Kinds::Entry> FindKind(const Identity& identity) const;
   // For an object that a watch or list has shown: also where its kind lacks the verb `get`.
@@ -84,7 +86,9 @@ class Watches {
   const std::function<void()> on_change_;
   metrics::Counter& sync_errors_;
   std::set<std::string> ignored_;
-  std::shared_ptr<cache::Informer> api_services_;  // Null where they are ignored.
+  // Each is null where its resource is ignored.
+  std::shared_ptr<cache::Informer> definitions_;
+  std::shared_ptr<cache::Informer> api_services_;
   std::atomic<bool> complete_ = false;
   std::atomic<bool> warm_ = false;
 

@@ -558,6 +558,28 @@ TEST_F(Collector, DependentThatDiscoveryOmitsForAMomentIsStillOrphaned) {
   EXPECT_EQ(server_.Writes().front().line, "PATCH /apis/x.test/v1/namespaces/shop/widgets/widget");
 }
 
+TEST_F(Collector, OmittedResourceWhoseDefinitionExistsIsListedBeforeAnOrphaningOwnerGoes) {
+  server_.On("GET /apis/apiextensions.k8s.io",
+             ListReply({Text({.name = "widgets.x.test", .ns = ""})}));
+  groups_ = {Group("x.test", "widgets", "Widget")};
+  server_.On(StrCat("GET ", kWidgets), ListReply({}));
+  Start({orphaning_owner_});
+  AwaitSync("widgets");
+  groups_ = {};
+  Pass(30s);
+  EXPECT_EQ(Orphan("owner"), kAddRateLimited);
+  EXPECT_TRUE(server_.Writes().empty());
+
+  // No watch has ever shown this dependent.
+  groups_ = {Group("x.test", "widgets", "Widget")};
+  server_.On(StrCat("GET ", kShopWidgets, '?'), ListReply({Text(widget_)}));
+  server_.On(StrCat("GET ", kShopWidgets, "/widget"), Reply(widget_));
+  Pass(1s);
+  EXPECT_EQ(Orphan("owner"), kForget);
+  ASSERT_EQ(server_.Writes().size(), 2U);
+  EXPECT_EQ(server_.Writes().front().line, StrCat("PATCH ", kShopWidgets, "/widget"));
+}
+
 TEST_F(Collector, DependentOfADroppedResourceHoldsAnOrphaningOwnerForThirtySeconds) {
   LoseSightOfWidgetOwnedBy(orphaning_owner_);
   Pass(28s);
