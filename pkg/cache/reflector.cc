@@ -2,8 +2,6 @@
 
 #include <glog/logging.h>
 
-#include <thread>
-
 #include "pkg/base/backoff.h"
 #include "pkg/base/random.h"
 
@@ -22,12 +20,7 @@ void Reflector::Run(const std::stop_token& stop) {
   Backoff backoff;
   Next next{.list = true};
   while (!stop.stop_requested() && !ending_) {
-    if (next.list) {
-      // What a list frees would stay in this thread's allocator cache, and there may be a thousand.
-      std::thread([&] { next = List(stop); }).join();
-    } else {
-      next = Watch(stop);
-    }
+    next = next.list ? List(stop) : Watch(stop);
     ResyncIfDue();
     if (next.back_off && !ending_) clock_.Sleep(backoff.Next(clock_.Now()), stop);
   }
