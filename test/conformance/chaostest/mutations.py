@@ -73,6 +73,13 @@ MUTATIONS = (
         only=("stall",),
     ),
     Mutation(
+        "eviction-trusts-cache",
+        "pkg/controller/tainteviction/controller.cc",
+        {"if (!Confirms(pod,": "if (false && !Confirms(pod,"},
+        EVICTIONS,
+        only=("stall",),
+    ),
+    Mutation(
         "toleration-ignored",
         "pkg/controller/tainteviction/plan.cc",
         {"std::max<std::int64_t>(seconds, 0)": "std::min<std::int64_t>(seconds, 0)"},
