@@ -98,8 +98,9 @@ struct Pod : Object {
   Symbol phase;
   SharedList<Symbol> ips;  // In canonical form.
   std::optional<Time> ready_transition_time;
-  std::optional<Time> scheduled_time;  // PodScheduled's lastTransitionTime.
-  SharedList<Disruption> disruption;   // None or one.
+  SharedList<Disruption> disruption;  // None or one.
+  // PodScheduled's lastTransitionTime. The next two members fit into its padding.
+  [[no_unique_address]] std::optional<Time> scheduled_time;
   ConditionStatus ready = ConditionStatus::kAbsent;
   bool evicted = false;  // status.reason is Evicted.
 

@@ -1,6 +1,7 @@
 #include "pkg/base/interned.h"
 
 #include <mutex>
+#include <new>
 #include <vector>
 
 namespace skiff::interned {
@@ -11,6 +12,18 @@ constexpr std::uint32_t kShards = 1U << kShardBits;
 constexpr size_t kFewestBuckets = 16;
 
 }  // namespace
+
+Block* Block::Allocate(size_t size, size_t bytes) {
+  const bool is_long = size >= kLong;
+  auto* memory =
+      static_cast<size_t*>(::operator new((is_long ? sizeof(size_t) : 0) + sizeof(Block) + bytes));
+  if (is_long) *memory++ = size;
+  return new (memory) Block{.short_size = static_cast<std::uint8_t>(is_long ? kLong : size)};
+}
+
+void Block::Free(Block* block) {
+  ::operator delete(reinterpret_cast<size_t*>(block) - (block->short_size == kLong ? 1 : 0));
+}
 
 struct Table::Shard {
   Block*& Bucket(std::uint32_t hash) {
@@ -38,17 +51,17 @@ Table::~Table() = default;
 Table::Shard& Table::ShardOf(std::uint32_t hash) const { return shards_[hash % kShards]; }
 
 Block* Table::Acquire(const void* elements, size_t size, size_t hash) {
-  const auto short_hash = static_cast<std::uint32_t>(hash ^ (hash >> 32U));
+  const auto short_hash = static_cast<std::uint32_t>(hash ^ (hash >> 32U)) & Block::kHashMask;
   Shard& shard = ShardOf(short_hash);
   const std::scoped_lock lock(shard.mutex);
   for (Block* block = shard.Bucket(short_hash); block != nullptr; block = block->next) {
-    if (block->hash == short_hash && block->size == size && equals_(*block, elements)) {
+    if (block->hash == short_hash && block->size() == size && equals_(*block, elements)) {
       block->holders.fetch_add(1, std::memory_order_relaxed);
       return block;
     }
   }
-  Block* block = make_(elements, static_cast<std::uint32_t>(size));
-  block->hash = short_hash;
+  Block* block = make_(elements, size);
+  block->hash = short_hash & Block::kHashMask;
   if (++shard.size > shard.buckets.size()) shard.Resize(2 * shard.buckets.size());
   shard.Link(block);
   return block;

@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <new>
 #include <span>
 #include <utility>
 
@@ -13,19 +12,31 @@
 // and freed with their last holder.
 namespace skiff::interned {
 
-// Its `size` elements follow it in the same allocation.
+// Its elements follow it in the same allocation. Most blocks are a few bytes long, so the header is
+// kept to 16: the size of a long one stands before it.
 struct Block {
+  static constexpr std::uint32_t kHashMask = (1U << 24U) - 1;
+  static constexpr std::uint32_t kLong = 255;
+
+  // With room for `size` elements that take `bytes` in all.
+  static Block* Allocate(size_t size, size_t bytes);
+  static void Free(Block* block);
+
+  size_t size() const {
+    return short_size < kLong ? short_size : *(reinterpret_cast<const size_t*>(this) - 1);
+  }
+
   Block* next = nullptr;  // In its bucket of the table.
   std::atomic<std::uint32_t> holders = 1;
-  std::uint32_t hash = 0;
-  std::uint32_t size = 0;
+  std::uint32_t hash : 24 = 0;
+  std::uint32_t short_size : 8 = kLong;
 };
 
 // The blocks of one element type. Thread-safe.
 class Table {
  public:
   using Equals = bool (*)(const Block& block, const void* elements);
-  using Make = Block* (*)(const void* elements, std::uint32_t size);
+  using Make = Block* (*)(const void* elements, size_t size);
 
   Table(Equals equals, Make make);
   ~Table();
@@ -65,7 +76,7 @@ class Handle {
   }
 
   const T* data() const { return block_ == nullptr ? nullptr : ElementsOf(*block_); }
-  size_t size() const { return block_ == nullptr ? 0 : block_->size; }
+  size_t size() const { return block_ == nullptr ? 0 : block_->size(); }
   size_t hash() const { return block_ == nullptr ? 0 : block_->hash; }
   bool operator==(const Handle&) const = default;
 
@@ -76,23 +87,18 @@ class Handle {
   }
 
  private:
-  // Characters start in the block's tail padding.
-  static constexpr size_t Offset() {
-    return alignof(T) == 1 ? offsetof(Block, size) + sizeof(Block::size) : sizeof(Block);
-  }
-
   static const T* ElementsOf(const Block& block) {
-    return reinterpret_cast<const T*>(reinterpret_cast<const std::byte*>(&block) + Offset());
+    static_assert(alignof(T) <= alignof(Block));
+    return reinterpret_cast<const T*>(&block + 1);
   }
 
   static bool Equals(const Block& block, const void* elements) {
-    return std::equal(ElementsOf(block), ElementsOf(block) + block.size,
+    return std::equal(ElementsOf(block), ElementsOf(block) + block.size(),
                       static_cast<const T*>(elements));
   }
 
-  static Block* Make(const void* elements, std::uint32_t size) {
-    void* memory = ::operator new(std::max(sizeof(Block), Offset() + (size * sizeof(T))));
-    auto* block = new (memory) Block{.size = size};
+  static Block* Make(const void* elements, size_t size) {
+    Block* block = Block::Allocate(size, size * sizeof(T));
     std::uninitialized_copy_n(static_cast<const T*>(elements), size,
                               const_cast<T*>(ElementsOf(*block)));
     return block;
@@ -100,8 +106,8 @@ class Handle {
 
   [[gnu::noinline]] static void Release(Block* block) {
     if (!table().Release(block)) return;
-    std::destroy_n(ElementsOf(*block), block->size);
-    ::operator delete(block);
+    std::destroy_n(ElementsOf(*block), block->size());
+    Block::Free(block);
   }
 
   Block* block_ = nullptr;

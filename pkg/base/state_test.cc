@@ -32,6 +32,17 @@ TEST(Symbol, IsStoredOnceAndFreedWithItsLastHolder) {
   EXPECT_EQ(Symbol::Count(), before);
 }
 
+TEST(Symbol, KeepsTextOfAnyLength) {
+  for (const size_t length : {1U, 254U, 255U, 256U, 511U, 70'000U}) {
+    const std::string text(length, 'x');
+    const Symbol symbol = text;
+    EXPECT_EQ(symbol.view(), text);
+    EXPECT_EQ(symbol, Symbol(text));
+    EXPECT_NE(symbol, Symbol(text + 'x'));
+    EXPECT_EQ(SharedList<Symbol>(std::vector<Symbol>(length, symbol)).size(), length);
+  }
+}
+
 TEST(Symbol, ThreadsMayMakeAndDropTheSameOnes) {
   const size_t before = Symbol::Count();
   ForEachInParallel(4, 4, [](size_t /*thread*/) {

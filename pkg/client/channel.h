@@ -23,7 +23,6 @@ class Channel {
 
   // Verifies the server as `name`, which may be an address, if `context` verifies at all.
   Status StartTls(SSL_CTX* context, const std::string& name);
-  bool has_tls() const { return tls_ != nullptr; }
 
   Status Write(std::string_view bytes);
   // At least one byte, or none at an orderly end.

@@ -137,7 +137,7 @@ class Client {
 
   Status Delete(const api::Resource& resource, const api::ObjectKey& key, const Deletion& deletion,
                 const std::stop_token& stop);
-  // Refuses an empty `ns`.
+  // Refuses an empty `ns`. A `resource_version` picks the objects that existed then.
   Status DeleteCollection(const api::Resource& resource, const Symbol& ns, const Deletion& deletion,
                           const std::stop_token& stop);
 
