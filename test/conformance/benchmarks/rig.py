@@ -11,11 +11,6 @@ from harness.cluster import Cluster, program
 from harness.process import Process, wait_for
 from harness.workload import Workload
 
-CONTROLLERS = (
-    "garbage-collector-controller,namespace-controller,endpoints-controller,endpointslice-controller,"
-    "endpointslice-mirroring-controller,node-lifecycle-controller,taint-eviction-controller,"
-    "pod-garbage-collector-controller"
-)
 SLICES = "/apis/discovery.k8s.io/v1/endpointslices"
 CORE = "/api/v1/namespaces/default"
 
