@@ -27,7 +27,8 @@ Status TimedOut() { return {Fault::kTimeout, "no complete reply in time"}; }
 // OpenSSL keeps the handshake's own key, 14 KiB with ML-KEM, although nothing uses it afterwards.
 void EraseKeyShare(SSL* tls) {
   EVP_PKEY* key = nullptr;
-  if (SSL_version(tls) < TLS1_3_VERSION || SSL_get_tmp_key(tls, &key) != 1) return;
+  if (SSL_version(tls) < TLS1_3_VERSION || SSL_get_tmp_key(tls, static_cast<void*>(&key)) != 1)
+    return;
   EVP_PKEY_set_type(key, EVP_PKEY_NONE);
   EVP_PKEY_free(key);
   ERR_clear_error();
