@@ -21,6 +21,7 @@ cc_library(
     )
     for name, libraries, defines in [
         ("benchmark", "benchmark_main benchmark", []),
+        ("curl", "curl", []),
         ("gflags", "gflags", []),
         (
             "glog",

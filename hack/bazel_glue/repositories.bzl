@@ -11,7 +11,7 @@ _PLACEHOLDERS = {
     "rules_python": {"python/defs.bzl": "py_binary = native.py_binary\npy_test = native.py_test\n"},
 }
 
-_HEADERS = ["benchmark", "gflags", "glog", "gmock", "gtest", "openssl", "prometheus", "rapidjson", "yaml-cpp"]
+_HEADERS = ["benchmark", "curl", "gflags", "glog", "gmock", "gtest", "openssl", "prometheus", "rapidjson", "yaml-cpp"]
 
 _HTTPLIB_BORDER = "// " + "-" * 76
 

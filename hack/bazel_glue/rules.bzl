@@ -20,18 +20,19 @@ def _compilation(for_tests):
         "copts": WARNINGS + include + (TEST_FLAGS if for_tests else []),
     }
 
-def skiff_library(name, testonly = False, **kwargs):
+def skiff_library(name, private_hdrs = [], testonly = False, **kwargs):
     """A library of all of a folder's sources but its tests.
 
     Args:
       name: the folder's name.
+      private_hdrs: the headers that only the folder itself may include.
       testonly: whether only tests use it.
       **kwargs: passed to cc_library.
     """
     native.cc_library(
         name = name,
-        srcs = native.glob(["*.cc"], exclude = ["*_test.cc", "*_benchmark.cc"], allow_empty = True),
-        hdrs = native.glob(["*.h"], exclude = ["*_test.h"]),
+        srcs = native.glob(["*.cc"], exclude = ["*_test.cc", "*_benchmark.cc"], allow_empty = True) + private_hdrs,
+        hdrs = native.glob(["*.h"], exclude = ["*_test.h"] + private_hdrs),
         testonly = testonly,
         **(_compilation(testonly) | kwargs)
     )
