@@ -8,7 +8,7 @@ from benchmarks.rig import Figures
 
 WIDTH, LABELS, FULL_BAR, ROW, TOP = 760, 240, 340, 24, 64
 # These are no costs, or are ratios already.
-LEFT_OUT = ("threads", "API restart")
+LEFT_OUT = ("threads", "descriptors", "API restart")
 
 
 def _text(x: float, y: float, text: str, attributes: str = "") -> str:

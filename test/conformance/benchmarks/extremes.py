@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import time
 
-from benchmarks.rig import SLICES, Figures, Rig, mebibytes, paced
+from benchmarks.rig import REST_SECONDS, SLICES, Figures, Rig, held, mebibytes, paced
 from harness.process import wait_for
 from harness.workload import PODS_PER_SERVICE, in_parallel, pod_conditions
 
@@ -111,6 +112,8 @@ def measure_crds(rig: Rig, binary: str) -> Figures:
     manager, _ = rig.cold_start(binary)
     wait_for("every CRD is watched", lambda: watches() >= CRDS, 600, 2)
     rig.settle(manager)
-    figures = {"500 CRDs, resident MiB": mebibytes(manager), "500 CRDs, threads": manager.status("Threads")}
+    figures = {"500 CRDs, resident MiB": mebibytes(manager)}
+    time.sleep(REST_SECONDS)
+    figures |= held(manager, "500 CRDs")
     manager.stop()
     return figures

@@ -9,12 +9,13 @@ import statistics
 import threading
 import time
 
-from benchmarks.rig import CORE, SLICES, Figures, Rig, mebibytes, paced
+from benchmarks.rig import CORE, REST_SECONDS, SLICES, Figures, Rig, held, mebibytes, paced
 from harness.process import Process, wait_for
 from harness.workload import in_parallel, owned_by
 
 CHANGES, CHANGES_PER_SECOND, DEPENDENTS = 600, 30, 2000
-HEARTBEAT_SECONDS, HEARTBEAT_ROUNDS = 10, 3
+HEARTBEAT_SECONDS = 10
+HEARTBEAT_ROUNDS = REST_SECONDS // HEARTBEAT_SECONDS
 
 
 def prepare(rig: Rig) -> None:
@@ -28,8 +29,7 @@ def measure(rig: Rig, binary: str) -> Figures:
     figures["resident after churn, MiB"] = mebibytes(manager)
     figures |= cascade(rig, manager)
     figures["peak resident, MiB"] = mebibytes(manager, "VmHWM")
-    figures["threads"] = manager.status("Threads")
-    figures |= rest(rig, manager) | restart(rig, manager)
+    figures |= rest(rig, manager) | held(manager, "at rest") | restart(rig, manager)
     manager.stop()
     return figures | handover(rig, binary)
 

@@ -13,6 +13,8 @@ from harness.workload import Workload
 
 SLICES = "/apis/discovery.k8s.io/v1/endpointslices"
 CORE = "/api/v1/namespaces/default"
+# What a manager started for a burst of work has this long to end, before it counts as being at rest.
+REST_SECONDS = 30
 
 Figures = dict[str, float]
 
@@ -26,6 +28,13 @@ def paced[T](items: Iterable[T], per_second: float) -> Iterator[T]:
 
 def mebibytes(manager: Process, field: str = "VmRSS") -> float:
     return manager.status(field) / 1024
+
+
+def held(manager: Process, label: str) -> Figures:
+    """The most threads and descriptors that it has in the next 10 s."""
+    samples = [(manager.status("Threads"), manager.descriptors()) for _ in paced(range(20), 2)]
+    threads, descriptors = map(max, zip(*samples, strict=True))
+    return {f"{label}, threads": threads, f"{label}, descriptors": descriptors}
 
 
 class Rig:

@@ -87,6 +87,9 @@ class Process:
         lines = Path(f"/proc/{self._child.pid}/status").read_text().splitlines()
         return next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:"))
 
+    def descriptors(self) -> int:
+        return len(os.listdir(f"/proc/{self._child.pid}/fd"))
+
     def limit_open_files(self, count: int) -> int:
         """Returns the earlier limit. Files that are open already stay so."""
         _, most = resource.prlimit(self._child.pid, resource.RLIMIT_NOFILE)

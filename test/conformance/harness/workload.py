@@ -79,6 +79,13 @@ def _pod_template(application: str) -> Object:
     return {"metadata": {"labels": labels}, "spec": spec}
 
 
+def new_template(application: str) -> Object:
+    """As a user writes it: without the hash that the Deployment controller adds."""
+    template = _pod_template(application)
+    del template["metadata"]["labels"]["pod-template-hash"]
+    return template
+
+
 class Workload:
     """`pods` pods on pods/30 nodes, behind pods/15 Services, each with a Deployment and a ReplicaSet."""
 
