@@ -77,6 +77,19 @@ class Controller {
   }
 };
 
+// One rule of RBAC. "*" stands for every group, or every resource.
+struct Right {
+  std::string_view group;                   // Empty for the core group.
+  std::vector<std::string_view> resources;  // "pods", "pods/status"
+  std::vector<std::string_view> verbs;
+};
+
+// What informers need. They run with the manager's identity.
+inline Right ToWatch(std::string_view group, std::vector<std::string_view> resources) {
+  return {group, std::move(resources), {"list", "watch"}};
+}
+inline Right ToRecordEvents() { return {"", {"events"}, {"create", "patch"}}; }
+
 // All that the manager knows of a controller. Each folder offers `Definition Define()`.
 struct Definition {
   std::string_view name;  // In --controllers.
@@ -89,6 +102,12 @@ struct Definition {
   // Where given, the controller runs only while this is true.
   std::optional<settings::Setting<bool>> enabled;
   std::unique_ptr<Controller> (*create)(Context& context) = nullptr;
+  // All that it asks of the API server. The chart's RBAC is generated from this.
+  std::vector<Right> rights;
+  // What a setting's range cannot say: that flags fit together, that a file can be used. It is
+  // called at the start, if the controller is enabled, and not for --print-config. An error names
+  // the flag, and stops the start.
+  Status (*check)(const settings::Values& settings) = nullptr;
 };
 
 template <class T>
