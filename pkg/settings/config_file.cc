@@ -124,6 +124,41 @@ Result<Value> ReadResources(const YAML::Node& node) {
   return Value(std::move(list));
 }
 
+Result<Value> ReadCertificates(const YAML::Node& node, const std::string& path) {
+  const Status wrong =
+      Invalid("must be a list such as [{certFile: a.crt, keyFile: a.key, names: [a.test]}]");
+  if (!node.IsSequence()) return wrong;
+  CertificateList list;
+  size_t all_names = 0;
+  for (const YAML::Node& item : node) {
+    if (!item.IsMap()) return wrong;
+    NamedCertificate& entry = list.emplace_back();
+    std::set<std::string> seen;
+    for (const auto& member : item) {
+      const std::string& name = member.first.Scalar();
+      if (!seen.insert(name).second) return Invalid(StrCat("repeated key ", name));
+      if (name == "certFile" || name == "keyFile") {
+        if (!IsShortScalar(member.second)) return wrong;
+        (name == "certFile" ? entry.cert_file : entry.key_file).text =
+            ResolvePath(member.second.Scalar(), path);
+      } else if (name != "names") {
+        return Invalid(StrCat("unknown key ", name,
+                              DidYouMean(NearestMatch(name, {"certFile", "keyFile", "names"}))));
+      } else if (!member.second.IsNull()) {
+        all_names += member.second.size();
+        if (all_names > kMaxListItems) {
+          return Invalid(StrCat("has more than the limit of ", kMaxListItems, " names"));
+        }
+        Result<Value> names = ReadList(member.second);
+        if (!names) return names.error().In("names");
+        entry.names = std::get<List>(std::move(*names));
+      }
+    }
+    if (entry.cert_file.text.empty() || entry.key_file.text.empty()) return wrong;
+  }
+  return Value(std::move(list));
+}
+
 Result<Value> ReadValue(const AnySetting& setting, const YAML::Node& node,
                         const std::string& path) {
   const Value& type = setting.type;
@@ -132,6 +167,7 @@ Result<Value> ReadValue(const AnySetting& setting, const YAML::Node& node,
   }
   if (std::holds_alternative<List>(type)) return ReadList(node);
   if (std::holds_alternative<ResourceList>(type)) return ReadResources(node);
+  if (std::holds_alternative<CertificateList>(type)) return ReadCertificates(node, path);
   if (!node.IsScalar()) return Invalid("must be a single value, not a list or a section");
   if (std::holds_alternative<Path>(type)) return Value(Path{ResolvePath(node.Scalar(), path)});
 
@@ -255,6 +291,15 @@ struct ValueWriter {
     Json array = Json::Array();
     for (const GroupResource& item : list) {
       array.Append(Json::Object({{group_key, item.group}, {resource_key, item.resource}}));
+    }
+    return array;
+  }
+  Json operator()(const CertificateList& list) const {
+    Json array = Json::Array();
+    for (const NamedCertificate& item : list) {
+      array.Append(Json::Object({{"certFile", (*this)(item.cert_file)},
+                                 {"keyFile", (*this)(item.key_file)},
+                                 {"names", (*this)(item.names)}}));
     }
     return array;
   }

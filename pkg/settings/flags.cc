@@ -44,9 +44,12 @@ std::string StoredText(const AnySetting& setting) {
   return text;
 }
 
-bool IsList(const AnySetting& setting) {
-  return std::holds_alternative<List>(setting.type) ||
-         std::holds_alternative<ResourceList>(setting.type);
+// What stands between the values of a repeated flag. Empty where the last one wins.
+std::string_view Separator(const AnySetting& setting) {
+  if (std::holds_alternative<CertificateList>(setting.type)) return "\n";
+  const bool is_list = std::holds_alternative<List>(setting.type) ||
+                       std::holds_alternative<ResourceList>(setting.type);
+  return is_list ? "," : "";
 }
 
 struct Word {
@@ -96,9 +99,9 @@ Result<Value> ParseFlagValue(const AnySetting& setting, std::string_view text) {
 Status Store(AnySetting setting, std::string text, bool repeated) {
   setting.row = {.flag = setting.row.flag};
   if (const Result<Value> value = ParseFlagValue(setting, text); !value) return value.error();
-  if (repeated && IsList(setting)) {
+  if (repeated && !Separator(setting).empty()) {
     const std::string before = StoredText(setting);
-    text = StrCat(before, before.empty() || text.empty() ? "" : ",", text);
+    text = StrCat(before, before.empty() || text.empty() ? "" : Separator(setting), text);
   }
   gflags::SetCommandLineOption(GflagsName(setting).c_str(), text.c_str());
   return {};
@@ -155,7 +158,8 @@ Result<std::vector<Assignment>> ParseFlags(const Table& table,
 
 std::string_view TypeName(const AnySetting& setting) {
   constexpr std::array<std::string_view, std::variant_size_v<Value>> kNames{
-      "bool", "integer", "number", "duration", "string", "path", "list", "resources"};
+      "bool", "integer", "number",    "duration",    "string",
+      "path", "list",    "resources", "certificates"};
   return kNames.at(setting.type.index());
 }
 

@@ -29,7 +29,18 @@ struct GroupResource {
 };
 using ResourceList = std::vector<GroupResource>;
 
-using Value = std::variant<bool, int, double, Duration, std::string, Path, List, ResourceList>;
+// As a flag, one at a time: `CERT,KEY` or `CERT,KEY:NAME,NAME`. In a config file:
+// `{certFile: …, keyFile: …, names: […]}`.
+struct NamedCertificate {
+  Path cert_file;
+  Path key_file;
+  List names;
+  bool operator==(const NamedCertificate&) const = default;
+};
+using CertificateList = std::vector<NamedCertificate>;
+
+using Value = std::variant<bool, int, double, Duration, std::string, Path, List, ResourceList,
+                           CertificateList>;
 
 // One row of the table that drives flags, config keys, /configz and the reference page.
 struct Row {

@@ -73,6 +73,29 @@ Result<Value> Parse(const ResourceList& /*type*/, const Row& /*row*/, std::strin
   return Value(std::move(list));
 }
 
+// One on each line, since each has commas of its own.
+Result<Value> Parse(const CertificateList& /*type*/, const Row& /*row*/, std::string_view text) {
+  CertificateList list;
+  for (const std::string_view line : Split(text, '\n')) {
+    const std::string_view pair = line.substr(0, line.find(':'));
+    const std::vector<std::string_view> files = Split(pair, ',');
+    List names;
+    if (pair != line) {
+      for (const std::string_view name : Split(line.substr(pair.size() + 1), ',')) {
+        if (!Trim(name).empty()) names.emplace_back(Trim(name));
+      }
+    }
+    if (files.size() != 2 || Trim(files[0]).empty() || Trim(files[1]).empty() ||
+        (pair != line && names.empty())) {
+      return Invalid("must be like a.crt,a.key or a.crt,a.key:a.test,*.b.test");
+    }
+    list.push_back({.cert_file = {std::string(Trim(files[0]))},
+                    .key_file = {std::string(Trim(files[1]))},
+                    .names = std::move(names)});
+  }
+  return Value(std::move(list));
+}
+
 }  // namespace
 
 bool CouldBeServed(const GroupResource& name) {
