@@ -11,5 +11,8 @@ skiff_library(
 
 skiff_test(
     name = "base_test",
-    deps = [":base"],
+    deps = [
+        ":base",
+        "//test/fakes",
+    ],
 )

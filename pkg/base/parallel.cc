@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
-#include <thread>
-#include <vector>
+
+#include "pkg/base/threads.h"
 
 namespace skiff {
 
@@ -12,8 +12,9 @@ void ForEachInParallel(size_t count, size_t width, const std::function<void(size
   const auto work = [&] {
     for (size_t index = next++; index < count; index = next++) action(index);
   };
-  std::vector<std::jthread> threads;
-  for (size_t i = 1; i < std::min(count, width); ++i) threads.emplace_back(work);
+  ThreadGroup threads;
+  for (size_t i = 1; i < std::min(count, width) && threads.Start(work); ++i) {
+  }
   work();
 }
 

@@ -1,9 +1,14 @@
 #include "pkg/workqueue/queue.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "pkg/base/thread_pool.h"
 
 namespace skiff::workqueue {
 namespace {
+
+constexpr Duration kStaffingRetry = 100ms;
 
 metrics::Histogram& Seconds(metrics::Registry& registry, const metrics::Family& family,
                             const std::string& name) {
@@ -47,11 +52,14 @@ void WorkQueue::ShutDown() {
   const std::scoped_lock lock(mutex_);
   shut_down_ = true;
   changed_.notify_all();
+  ended_.notify_all();
 }
 
 void WorkQueue::Add(const Key& key) {
   const std::scoped_lock lock(mutex_);
-  if (AcceptsLocked()) AddLocked(key);
+  if (!AcceptsLocked()) return;
+  AddLocked(key);
+  StaffLocked();
 }
 
 void WorkQueue::AddAfter(const Key& key, Duration delay) {
@@ -71,18 +79,29 @@ void WorkQueue::Forget(const Key& key) {
   limiter_.Forget(key);
 }
 
-std::optional<Key> WorkQueue::Get(const std::stop_token& stop) {
+std::optional<Key> WorkQueue::Get(const std::stop_token& stop) { return Take(nullptr, stop); }
+
+std::optional<Key> WorkQueue::GetOrLeave(Crew& crew, const std::stop_token& stop) {
+  return Take(&crew, stop);
+}
+
+std::optional<Key> WorkQueue::Take(Crew* crew, const std::stop_token& stop) {
+  const Instant idle_until = crew == nullptr ? Instant::max() : clock_.Now() + kThreadIdleTime;
   const std::stop_callback wake(stop, [this] {
     const std::scoped_lock lock(mutex_);
     changed_.notify_all();
   });
   std::unique_lock lock(mutex_);
   while (true) {
-    if (shut_down_ || stop.stop_requested()) return std::nullopt;
-    FireTimersLocked();
-    if (!ready_.empty()) break;
+    const bool ended = shut_down_ || stop.stop_requested();
+    if (!ended) FireTimersLocked();
+    if (!ended && !ready_.empty()) break;
+    if (ended || clock_.Now() >= idle_until) {
+      if (crew != nullptr) --crew->size;
+      return std::nullopt;
+    }
     clock_.WaitUntil(changed_, lock,
-                     timers_.empty() ? Instant::max() : Instant(timers_.begin()->first));
+                     timers_.empty() ? idle_until : std::min(idle_until, timers_.begin()->first));
   }
   Key key = std::move(ready_.front());
   ready_.pop_front();
@@ -90,7 +109,7 @@ std::optional<Key> WorkQueue::Get(const std::stop_token& stop) {
   wait_seconds_.Observe(ToSeconds(now - wanted_.extract(key).mapped()));
   held_.emplace(key, now);
   // This worker may have been the only one that knew of the next timer.
-  if (!timers_.empty()) changed_.notify_one();
+  if (!timers_.empty() && crews_.empty()) changed_.notify_one();
   return key;
 }
 
@@ -126,6 +145,7 @@ void WorkQueue::AddAfterLocked(const Key& key, Duration delay) {
   retries_.Increment();
   if (delay <= 0s) {
     AddLocked(key);
+    StaffLocked();
     return;
   }
   const Instant now = clock_.Now();
@@ -136,7 +156,8 @@ void WorkQueue::AddAfterLocked(const Key& key, Duration delay) {
     timers_.erase(entry->second);
   }
   entry->second = timers_.emplace(due, key);
-  if (entry->second == timers_.begin()) changed_.notify_one();
+  if (entry->second == timers_.begin() && crews_.empty()) changed_.notify_one();
+  StaffLocked();
 }
 
 void WorkQueue::FireTimersLocked() {
@@ -145,6 +166,45 @@ void WorkQueue::FireTimersLocked() {
     timer_of_.erase(timer.mapped());
     AddLocked(timer.mapped());
   }
+  StaffLocked();
+}
+
+void WorkQueue::AddCrew(Crew& crew) {
+  const std::scoped_lock lock(mutex_);
+  if (!alarm_) {
+    alarm_.emplace(clock_, [this] {
+      const std::scoped_lock ringing(mutex_);
+      alarm_at_ = Instant::max();
+      FireTimersLocked();
+    });
+  }
+  crews_.push_back(&crew);
+  StaffLocked();
+}
+
+void WorkQueue::RemoveCrew(Crew& crew, const std::stop_token& stop) {
+  const std::stop_callback wake(stop, [this] {
+    const std::scoped_lock lock(mutex_);
+    ended_.notify_all();
+  });
+  std::unique_lock lock(mutex_);
+  ended_.wait(lock, [&] { return shut_down_ || stop.stop_requested(); });
+  std::erase(crews_, &crew);
+}
+
+void WorkQueue::StaffLocked() {
+  if (crews_.empty() || shut_down_) return;
+  Instant due = timers_.empty() ? Instant::max() : timers_.begin()->first;
+  auto unattended = std::ssize(ready_) + std::ssize(held_);
+  for (const Crew* crew : crews_) unattended -= crew->size;
+  for (Crew* crew : crews_) {
+    for (; unattended > 0 && crew->size < crew->limit; --unattended, ++crew->size) {
+      if (crew->start_worker()) continue;
+      due = std::min(due, clock_.Now() + kStaffingRetry);
+      break;
+    }
+  }
+  if (due < alarm_at_) alarm_->Set(alarm_at_ = due);
 }
 
 void WorkQueue::Report(metrics::Scrape& scrape) {

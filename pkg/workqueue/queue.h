@@ -2,14 +2,17 @@
 
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "pkg/base/clock.h"
+#include "pkg/base/timer.h"
 #include "pkg/metrics/registry.h"
 #include "pkg/workqueue/rate_limiter.h"
 
@@ -57,6 +60,22 @@ class WorkQueue {
  private:
   using Timers = std::multimap<Instant, Key>;
 
+  // Workers that the queue starts as keys arrive. Their number changes only under its lock, so that
+  // no key is left to a worker that is about to end.
+  friend class Workers;
+  struct Crew {
+    int limit = 0;
+    std::function<bool()> start_worker;
+    int size = 0;
+  };
+  void AddCrew(Crew& crew);
+  // Waits for `stop` or ShutDown first.
+  void RemoveCrew(Crew& crew, const std::stop_token& stop);
+  // As Get, but also nothing after an idle time. With nothing, the worker has left the crew.
+  std::optional<Key> GetOrLeave(Crew& crew, const std::stop_token& stop);
+  std::optional<Key> Take(Crew* crew, const std::stop_token& stop);
+  void StaffLocked();
+
   bool AcceptsLocked() const { return open_ && !shut_down_; }
   void AddLocked(const Key& key);
   void AddAfterLocked(const Key& key, Duration delay);
@@ -81,6 +100,11 @@ class WorkQueue {
   Timers timers_;
   std::unordered_map<Key, Timers::iterator> timer_of_;
   RateLimiter limiter_;
+
+  std::vector<Crew*> crews_;
+  std::condition_variable ended_;
+  Instant alarm_at_ = Instant::max();
+  std::optional<Timer> alarm_;  // Fires the keys' timers while no worker waits for them.
 
   metrics::Subscription reporting_;
 };

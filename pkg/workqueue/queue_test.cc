@@ -8,6 +8,7 @@
 #include "pkg/workqueue/workers.h"
 #include "test/fakes/fake_clock.h"
 #include "test/fakes/fake_transport.h"
+#include "test/fakes/thread_shortage.h"
 
 namespace skiff::workqueue {
 namespace {
@@ -106,6 +107,44 @@ TEST_F(QueueTest, WorkersNeverShareAKeyAndMissNoAdd) {
     queue_.Add({.name = std::string(i % 3, 'x')});
   }
   EXPECT_TRUE(fakes::Eventually([&] { return seen[0] + seen[1] + seen[2] == 3000; }));
+  stop.request_stop();
+}
+
+TEST_F(QueueTest, WorkersEndWhenIdleAndStartAgainForATimer) {
+  std::atomic<int> ended = 0;
+  std::atomic<int> reconciled = 0;
+  std::stop_source stop;
+  const auto reconcile = [&](const Key&, const std::stop_token&) {
+    thread_local const std::shared_ptr<void> at_exit(nullptr, [&](void*) { ++ended; });
+    ++reconciled;
+    return Revisit{1h};
+  };
+  const Workers workers(queue_, 4, reconcile, stop.get_token());
+  queue_.Add({.name = "a"});
+  EXPECT_TRUE(fakes::Eventually([&] {
+    clock_.Step(100ms);
+    return ended == 1;
+  }));
+  clock_.Step(1h);
+  EXPECT_TRUE(fakes::Eventually([&] { return reconciled == 2; }));
+  stop.request_stop();
+}
+
+TEST_F(QueueTest, AKeyWaitsUntilAWorkerCanStart) {
+  std::atomic<bool> reconciled = false;
+  std::stop_source stop;
+  const auto reconcile = [&](const Key&, const std::stop_token&) {
+    reconciled = true;
+    return Settled{};
+  };
+  const Workers workers(queue_, 1, reconcile, stop.get_token());
+  {
+    const fakes::ThreadShortage shortage;
+    queue_.Add({.name = "a"});
+  }
+  EXPECT_FALSE(reconciled);
+  clock_.Step(1s);
+  EXPECT_TRUE(fakes::Eventually([&] { return reconciled.load(); }));
   stop.request_stop();
 }
 

@@ -2,27 +2,33 @@
 
 #include <glog/logging.h>
 
-#include "pkg/base/memory.h"
-
 namespace skiff::workqueue {
+namespace {
+
+void Process(WorkQueue& queue, const Key& key, const Reconciler& reconcile,
+             const std::stop_token& stop) {
+  const Outcome outcome = reconcile(key, stop);
+  if (const auto* retry = std::get_if<Retry>(&outcome)) {
+    LOG_IF(WARNING, !retry->cause.ok() && !stop.stop_requested())
+        << queue.options().name << ": " << key << ": " << retry->cause;
+    queue.AddRateLimited(key, retry->max_delay);
+  } else {
+    queue.Forget(key);
+    if (const auto* revisit = std::get_if<Revisit>(&outcome)) queue.AddAfter(key, revisit->delay);
+  }
+  queue.Done(key);
+}
+
+}  // namespace
 
 bool ProcessNext(WorkQueue& queue, const Reconciler& reconcile, const std::stop_token& stop) {
   const std::optional<Key> key = queue.Get(stop);
-  if (!key) return false;
-  const Outcome outcome = reconcile(*key, stop);
-  if (const auto* retry = std::get_if<Retry>(&outcome)) {
-    LOG_IF(WARNING, !retry->cause.ok() && !stop.stop_requested())
-        << queue.options().name << ": " << *key << ": " << retry->cause;
-    queue.AddRateLimited(*key, retry->max_delay);
-  } else {
-    queue.Forget(*key);
-    if (const auto* revisit = std::get_if<Revisit>(&outcome)) queue.AddAfter(*key, revisit->delay);
-  }
-  queue.Done(*key);
-  return true;
+  if (key) Process(queue, *key, reconcile, stop);
+  return key.has_value();
 }
 
-Workers::Workers(WorkQueue& queue, int count, Reconciler reconcile, const std::stop_token& stop) {
+Workers::Workers(WorkQueue& queue, int count, Reconciler reconcile, const std::stop_token& stop)
+    : queue_(queue), stop_(stop), crew_{.limit = count} {
   std::vector<metrics::Counter*> by_outcome;
   for (const char* outcome : {"settled", "retry", "revisit"}) {  // In the order of Outcome.
     by_outcome.push_back(&queue.metrics().GetCounter(
@@ -36,13 +42,18 @@ Workers::Workers(WorkQueue& queue, int count, Reconciler reconcile, const std::s
     by_outcome[outcome.index()]->Increment();
     return outcome;
   };
+  crew_.start_worker = [this] {
+    return !stop_.stop_requested() && threads_.Start([this] { Work(); });
+  };
   queue.Open();
-  for (int i = 0; i < count; ++i) {
-    threads_.emplace_back([this, &queue, stop] {
-      TrimThread();
-      while (ProcessNext(queue, reconcile_, stop)) {
-      }
-    });
+  queue.AddCrew(crew_);
+}
+
+Workers::~Workers() { queue_.RemoveCrew(crew_, stop_); }
+
+void Workers::Work() {
+  while (const std::optional<Key> key = queue_.GetOrLeave(crew_, stop_)) {
+    Process(queue_, *key, reconcile_, stop_);
   }
 }
 

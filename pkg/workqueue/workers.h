@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "pkg/base/status.h"
+#include "pkg/base/threads.h"
 #include "pkg/workqueue/queue.h"
 
 namespace skiff::workqueue {
@@ -36,14 +37,21 @@ using Reconciler = std::function<Outcome(const Key&, const std::stop_token&)>;
 // a key. False once the queue is shut down or `stop` is requested.
 bool ProcessNext(WorkQueue& queue, const Reconciler& reconcile, const std::stop_token& stop);
 
-// Opens the queue, and runs that loop on `count` threads until `stop`. The destructor waits for it.
+// Opens the queue, and runs that loop on up to `count` threads, which start when there is work and
+// end when idle, until `stop`. The destructor waits for it.
 class Workers {
  public:
   Workers(WorkQueue& queue, int count, Reconciler reconcile, const std::stop_token& stop);
+  ~Workers();
 
  private:
+  void Work();
+
+  WorkQueue& queue_;
+  const std::stop_token stop_;
   Reconciler reconcile_;
-  std::vector<std::jthread> threads_;
+  WorkQueue::Crew crew_;
+  ThreadGroup threads_;
 };
 
 }  // namespace skiff::workqueue

@@ -1,0 +1,75 @@
+#include "pkg/base/thread_pool.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace skiff {
+
+ThreadPool::ThreadPool(size_t width, Clock& clock)
+    : width_(width), clock_(clock), backlog_timer_(clock, [this] { RelieveBacklog(); }) {}
+
+ThreadPool::~ThreadPool() {
+  {
+    const std::scoped_lock lock(mutex_);
+    ending_ = true;
+    for (std::condition_variable* idle : idle_) idle->notify_one();
+  }
+  threads_.Join();
+}
+
+void ThreadPool::Post(std::function<void()> task) {
+  const std::scoped_lock lock(mutex_);
+  if (ending_) return;
+  tasks_.push_back(std::move(task));
+  if (!idle_.empty()) {
+    idle_.back()->notify_one();
+    idle_.pop_back();
+    return;
+  }
+  if (thread_count_ < width_) AddThreadLocked();
+  WatchBacklogLocked();
+}
+
+void ThreadPool::Work() {
+  std::unique_lock lock(mutex_);
+  while (AwaitTask(lock)) {
+    std::function<void()> task = std::move(tasks_.front());
+    tasks_.pop_front();
+    lock.unlock();
+    std::exchange(task, nullptr)();
+    lock.lock();
+    progressed_ = true;
+  }
+  --thread_count_;
+}
+
+bool ThreadPool::AwaitTask(std::unique_lock<std::mutex>& lock) {
+  const Instant deadline = clock_.Now() + kThreadIdleTime;
+  std::condition_variable woken;
+  while (tasks_.empty() && !ending_ && clock_.Now() < deadline) {
+    idle_.push_back(&woken);
+    clock_.WaitUntil(woken, lock, deadline);
+    std::erase(idle_, &woken);
+  }
+  return !tasks_.empty() && !ending_;
+}
+
+void ThreadPool::AddThreadLocked() {
+  if (threads_.Start([this] { Work(); })) ++thread_count_;
+}
+
+void ThreadPool::WatchBacklogLocked() {
+  if (std::exchange(watching_backlog_, true)) return;
+  progressed_ = false;
+  backlog_timer_.Set(clock_.Now() + kPatience);
+}
+
+void ThreadPool::RelieveBacklog() {
+  const std::scoped_lock lock(mutex_);
+  watching_backlog_ = false;
+  if (tasks_.empty() || ending_) return;
+  for (size_t i = 0; !progressed_ && i < std::min(width_, tasks_.size()); ++i) AddThreadLocked();
+  WatchBacklogLocked();
+}
+
+}  // namespace skiff
