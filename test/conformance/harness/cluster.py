@@ -61,14 +61,9 @@ class Cluster:
 
     def kubeconfig(self, server: str | None = None, token: str | None = None) -> Path:
         """An administrator's kubeconfig, unless `token` is another user's."""
-        cluster = (
-            {"server": server}
-            if server
-            else {
-                "server": f"https://127.0.0.1:{self.port}",
-                "certificate-authority": str(self.ca_file),
-            }
-        )
+        cluster = {"server": server or f"https://127.0.0.1:{self.port}"}
+        if cluster["server"].startswith("https:"):
+            cluster["certificate-authority"] = str(self.ca_file)
         path = self.dir / f"kubeconfig-{secrets.token_hex(4)}"
         path.write_text(
             json.dumps(
@@ -120,7 +115,7 @@ class Cluster:
 
     def _start_etcd(self) -> None:
         peer = f"http://127.0.0.1:{free_port()}"
-        self.spawn(
+        self.etcd = self.spawn(
             "etcd",
             [
                 program("etcd"),

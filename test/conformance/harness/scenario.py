@@ -8,10 +8,12 @@ import secrets
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from .api import ApiError, Object
 from .cluster import Cluster
+from .http2 import Http2Proxy
 from .process import Process, wait_for
 from .proxy import Proxy
 
@@ -90,10 +92,34 @@ class Test:
         self.defer(proxy.close)
         return proxy
 
-    def start(self, controllers: str, *flags: str, via: Proxy | None = None) -> Process:
-        """Starts a manager with kube-controller-manager's flags; a later flag overrides an earlier one, lists aside."""
+    def new_http2_proxy(self, client_ca: Path | None = None) -> Http2Proxy:
+        proxy = Http2Proxy(self.cluster, client_ca)
+        self.defer(proxy.close)
+        return proxy
+
+    def on_new_cluster(self, *apiserver_flags: str) -> Test:
+        """A `t` for a cluster that no other scenario uses, and that ends with this one."""
+        own = Test(self._cleanup.enter_context(Cluster(*apiserver_flags)), self.binary, self._flags)
+        own.managers = self.managers
+
+        def keep_logs() -> None:
+            for manager in self.managers:
+                manager.log = manager.log.rename(self.cluster.dir / manager.log.name)
+
+        self.defer(keep_logs)
+        self.defer(own.close)
+        return own
+
+    def start(
+        self, controllers: str, *flags: str, via: Proxy | None = None, environment: Sequence[str] = ()
+    ) -> Process:
+        """Starts a manager with kube-controller-manager's flags; a later flag overrides an earlier one, lists aside.
+
+        `environment` has words like NAME=VALUE.
+        """
         return self.launch(
             [
+                *(["env", *environment] if environment else []),
                 self.binary,
                 f"--kubeconfig={self.cluster.kubeconfig(via.url if via else None)}",
                 f"--controllers={controllers}",
