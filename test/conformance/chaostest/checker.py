@@ -13,7 +13,10 @@ from datetime import datetime
 from harness.api import Object
 from harness.proxy import Request
 
+from .backends import judge_backends
+from .cleanup import is_pod_garbage, judge_failing, judge_foreground_end, judge_what_remains
 from .history import (
+    UID,
     Change,
     History,
     condition,
@@ -21,34 +24,19 @@ from .history import (
     finalizers_of,
     is_ready,
     name_of,
+    namespace_of,
     owners_of,
     terminating,
     title,
     uid_of,
 )
 from .pair import GRACE_SECONDS, LEASE, Manager, is_claim, is_write
-from .workload import CRD, CUSTOM_KINDS, DRAIN, MIRRORED, crd_name
+from .repeats import SLICE_CREATES, judge_repeat
+from .views import Terms, Timeline
+from .violation import DELETIONS, EVICTIONS, EXITS, WRITES, Violation
+from .workload import CRD, CUSTOM_KINDS, DRAIN, crd_name
 
-DELETIONS = "1. nothing with a live owner, and nothing orphaned, is deleted"
-EVICTIONS = "2. no pod is evicted from a live node, or early"
-WRITES = "3. only the leader writes"
-CONVERGENCE = "4. garbage goes and endpoints come right"
-EXITS = "no manager crashes, or draws a sanitizer's report"
-PROGRESS = "the run can go on"
-CHECKS = (DELETIONS, EVICTIONS, WRITES, CONVERGENCE, EXITS, PROGRESS)
-
-UID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-
-
-@dataclass
-class Violation:
-    """Its history is that of `uids`, and of the requests that name `subject`, up to the time `at`."""
-
-    check: str
-    message: str
-    at: float
-    uids: list[str] = field(default_factory=list)
-    subject: Object | None = None
+BACKEND_KINDS = ("Endpoints", "EndpointSlice")
 
 
 @dataclass
@@ -75,18 +63,32 @@ def _seconds(timestamp: str) -> float:
     return datetime.fromisoformat(timestamp).timestamp()
 
 
-def _is_derived(obj: Object) -> bool:
-    """The endpoint controllers delete their output whenever they see fit, but never hand-written Endpoints."""
-    return obj["kind"] == "EndpointSlice" or (obj["kind"] == "Endpoints" and name_of(obj) != MIRRORED)
+def _waits(obj: Object | None) -> bool:
+    return bool(obj) and terminating(obj) and "foregroundDeletion" in finalizers_of(obj)
 
 
 class Checker:
     def __init__(self, history: History, deleted_by_users: dict[str, list[int]]) -> None:
         self.counts: collections.Counter[str] = collections.Counter()
         self._history, self._deleted_by_users = history, deleted_by_users
-        self._replayed = 0
         self._requests_judged: dict[str, int] = {}
         self._exits_judged: set[str] = set()
+        self._forget_history()
+
+    def rewind(self) -> None:
+        """Follows a history that has been rewound. All of the old one must have been judged."""
+        counts = self.counts.copy()
+        self._forget_history()
+        self._replay_new_changes([])
+        self.counts = counts
+
+    def _forget_history(self) -> None:
+        self._replayed = 0
+        self._timeline = Timeline()
+        # The change that is being replayed happened no earlier.
+        self._not_before = -math.inf
+        # The deleted namespaces, and what each held then.
+        self._doomed: dict[str, set[str]] = {}
         self._live: dict[str, Object] = {}
         self._created: dict[str, int] = {}
         self._waited: set[str] = set()
@@ -100,10 +102,7 @@ class Checker:
         # In this order, the history holds everything that led to the requests.
         logs = [(manager, manager.proxy.requests[:]) for manager in managers]
         self._history.catch_up()
-        violations = []
-        for change in self._history.changes[self._replayed :]:
-            violations += self._replay(change)
-            self._replayed += 1
+        violations = self._replay_new_changes(managers)
         for manager, requests in logs:
             violations += self._judge_writes(manager, requests)
             if manager.name not in self._exits_judged and manager.process.exit_code is not None:
@@ -111,10 +110,37 @@ class Checker:
                 violations += _judge_exit(manager)
         return violations
 
-    def _replay(self, change: Change) -> Iterator[Violation]:
+    def _replay_new_changes(self, managers: list[Manager]) -> list[Violation]:
+        # In this order, the terms hold every request that led to the changes.
+        changes, terms = self._history.changes[self._replayed :], Terms(managers)
+        self._replayed += len(changes)
+        violations = []
+        for change in changes:
+            self._timeline.add(change)
+            since = terms.oldest_view(self._not_before, change.at)
+            if since is not None:
+                violations += self._judge_view(change, since)
+            violations += self._replay(change, change.at if since is None else since)
+        return violations
+
+    def _judge_view(self, change: Change, since: float) -> Iterator[Violation]:
+        """`since` is the time of the oldest state that the change may rest on."""
+        before, after, kind = change.before, change.after, change.obj["kind"]
+        if kind in BACKEND_KINDS:
+            self.counts["changes of endpoints"] += 1
+            yield from judge_backends(change, self._timeline, since)
+        if _waits(before) and not _waits(after) and not self._goes_with_its_crd(before):
+            self.counts["foreground deletions"] += 1
+            yield from judge_foreground_end(change, self._timeline, since)
+        if kind == "Pod" and before and after and before["status"]["phase"] != after["status"]["phase"] == "Failed":
+            yield from judge_failing(change, self._timeline, since)
+
+    def _replay(self, change: Change, since: float) -> Iterator[Violation]:
         before, after, obj = change.before, change.after, change.obj
         if before and not terminating(before) and (not after or terminating(after)):
-            yield from self._judge_deletion(change)
+            yield from self._judge_deletion(change, since)
+        if obj["kind"] == "Namespace":
+            yield from self._follow_namespace(change)
         if after and obj["kind"] == "Node":
             yield from self._follow_node(change)
         elif after and obj["kind"] == "Lease":
@@ -129,25 +155,42 @@ class Checker:
         known = self._owned_since.get(uid, {})
         self.counts["orphaned"] += sum(owner in self._orphaned for owner in known.keys() - owners_of(after))
         self._owned_since[uid] = {owner: known.get(owner, change.revision) for owner in owners_of(after)}
-        if terminating(after) and "foregroundDeletion" in finalizers_of(after):
+        if _waits(after):
             self._waited.add(uid)
         if terminating(after) and "orphan" in finalizers_of(after):
             self._orphaned.setdefault(uid, change.revision)
 
-    def _judge_deletion(self, change: Change) -> Iterator[Violation]:
+    def _judge_deletion(self, change: Change, since: float) -> Iterator[Violation]:
         obj = change.before
         asked_for = min(self._deleted_by_users.get(uid_of(obj), ()), default=math.inf) < change.revision
-        if asked_for or _is_derived(obj) or self._goes_with_its_crd(obj):
+        if asked_for or obj["kind"] in BACKEND_KINDS or self._goes_with_its_crd(obj):
+            return
+        if namespace_of(obj) in self._doomed:
+            yield from judge_what_remains(change, self._remains_of(namespace_of(obj)))
             return
         protection = self._protection(obj)
         if not protection:
             self.counts["collected"] += 1
+        elif obj["kind"] == "Pod" and is_pod_garbage(obj, self._timeline, since):
+            self.counts["pods collected"] += 1
         elif condition(obj, "DisruptionTarget"):
             self.counts["evicted"] += 1
             yield from self._judge_eviction(change)
         else:
             message = f"{title(obj)} was deleted at version {change.revision}, but {protection}"
             yield Violation(DELETIONS, message, change.at, [uid_of(obj), *owners_of(obj)], obj)
+
+    def _follow_namespace(self, change: Change) -> Iterator[Violation]:
+        name = name_of(change.obj)
+        if change.after and terminating(change.after) and name not in self._doomed:
+            self._doomed[name] = {uid for uid, obj in self._live.items() if namespace_of(obj) == name}
+        elif not change.after:
+            self.counts["namespaces"] += 1
+            yield from judge_what_remains(change, self._remains_of(name))
+            del self._doomed[name]
+
+    def _remains_of(self, namespace: str) -> list[Object]:
+        return [self._live[uid] for uid in self._doomed[namespace] if uid in self._live]
 
     def _goes_with_its_crd(self, obj: Object) -> bool:
         return obj["kind"] in CUSTOM_KINDS and any(
@@ -209,6 +252,8 @@ class Checker:
             node.look(change.wall)
             node.heartbeat_sent = max(node.heartbeat_sent, _seconds(spec["renewTime"]))
             return
+        if spec.get("holderIdentity"):
+            self._not_before = _seconds(spec["renewTime"]) - change.wall + change.at
         previous = change.before and change.before["spec"].get("holderIdentity")
         self._deposed.pop(spec.get("holderIdentity"), None)
         if previous and previous != spec.get("holderIdentity"):
@@ -222,6 +267,9 @@ class Checker:
         self._requests_judged[manager.name] = len(requests)
         for write in (each for each in fresh if is_write(each) and not is_claim(each)):
             self.counts["writes"] += 1
+            self.counts["writes over HTTP/2"] += write.connection.protocol == "h2"
+            if re.match(SLICE_CREATES, write.line):
+                yield from judge_repeat(manager, write, self._history.changes)
             if not claims or write.at < claims[0]:
                 yield Violation(WRITES, f"{manager.name} had never held the Lease, but sent {write.line}", write.at)
             elif deposed and write.at > deposed.at:

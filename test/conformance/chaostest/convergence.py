@@ -7,11 +7,10 @@ from collections.abc import Iterator
 
 from harness.api import Object
 
-from .checker import CONVERGENCE, Violation
-from .history import finalizers_of, is_ready, name_of, owners_of, terminating, title, uid_of
-
-# An address, a port, and whether it is ready.
-Backend = tuple[str, int, bool]
+from .backends import MIRROR, backend_of, has_selector, listed_in, manager_of, service_of
+from .history import finalizers_of, has_finished, name_of, owners_of, terminating, title, uid_of
+from .pair import FINISHED_PODS_KEPT
+from .violation import CONVERGENCE, Violation
 
 
 def unfinished(objects: list[Object]) -> list[Violation]:
@@ -29,6 +28,9 @@ def _garbage(objects: list[Object]) -> Iterator[tuple[Object, str]]:
             yield obj, f"is still terminating, with the finalizers {finalizers_of(obj)}"
         elif not live.issuperset(owners_of(obj)):
             yield obj, "still names an owner that is gone"
+    finished = [obj for obj in objects if obj["kind"] == "Pod" and has_finished(obj)]
+    if len(finished) > FINISHED_PODS_KEPT:
+        yield finished[0], f"is one of {len(finished)} finished pods"
 
 
 def _wrong_endpoints(objects: list[Object]) -> Iterator[tuple[Object, str]]:
@@ -37,39 +39,20 @@ def _wrong_endpoints(objects: list[Object]) -> Iterator[tuple[Object, str]]:
         for kind in ("Service", "Endpoints", "EndpointSlice", "Pod")
     )
     for obj in (*endpoints.values(), *slices.values()):
-        if _service_of(obj) not in services:
+        if service_of(obj) not in services:
             yield obj, "has no Service"
     for name, service in services.items():
         if name not in endpoints:
             yield service, "has no Endpoints"
             continue
-        listed = sorted(_in_endpoints(endpoints[name]))
-        sliced = sorted(each for obj in slices.values() if _service_of(obj) == name for each in _in_slice(obj))
-        wanted = sorted(_selected(service, list(pods.values()))) if "selector" in service["spec"] else listed
+        listed = wanted = sorted(listed_in(endpoints[name]))
+        own = [obj for obj in slices.values() if service_of(obj) == name]
+        if has_selector(service):
+            wanted = sorted(filter(None, (backend_of(service, pod) for pod in pods.values())))
+        else:  # The slices from the time when it had a selector stay as they were.
+            own = [obj for obj in own if manager_of(obj) == MIRROR]
+        sliced = sorted(each for obj in own for each in listed_in(obj))
         if listed != wanted:
             yield endpoints[name], f"lists {listed}, not {wanted}"
         if sliced != wanted:
             yield service, f"has slices that list {sliced}, not {wanted}"
-
-
-def _service_of(obj: Object) -> str:
-    return name_of(obj) if obj["kind"] == "Endpoints" else obj["metadata"]["labels"]["kubernetes.io/service-name"]
-
-
-def _selected(service: Object, pods: list[Object]) -> Iterator[Backend]:
-    spec = service["spec"]
-    for pod in pods:
-        if spec["selector"].items() <= pod["metadata"].get("labels", {}).items() and "podIP" in pod["status"]:
-            yield pod["status"]["podIP"], spec["ports"][0]["targetPort"], is_ready(pod)
-
-
-def _in_endpoints(endpoints: Object) -> Iterator[Backend]:
-    for subset in endpoints.get("subsets", []):
-        for key, ready in ("addresses", True), ("notReadyAddresses", False):
-            yield from ((each["ip"], port["port"], ready) for each in subset.get(key, []) for port in subset["ports"])
-
-
-def _in_slice(endpoint_slice: Object) -> Iterator[Backend]:
-    for each in endpoint_slice.get("endpoints") or []:
-        for port in endpoint_slice["ports"]:
-            yield each["addresses"][0], port["port"], each["conditions"]["ready"]

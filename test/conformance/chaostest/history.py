@@ -9,6 +9,7 @@ from __future__ import annotations
 import base64
 import http.client
 import json
+import re
 import threading
 import time
 from dataclasses import dataclass
@@ -17,8 +18,9 @@ from urllib.parse import urlsplit
 from harness.api import Object
 from harness.process import wait_for
 
-# The run's namespace. Each of its objects outside the namespace has this word in its name.
+# The run's main namespace. Each of its objects outside that has this word in its name, or in its namespace's.
 NAME = "chaos"
+UID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 APISERVER_FLAGS = ("--storage-media-type=application/json", "--etcd-compaction-interval=0")
 
 
@@ -28,6 +30,23 @@ def uid_of(obj: Object) -> str:
 
 def name_of(obj: Object) -> str:
     return obj["metadata"]["name"]
+
+
+def namespace_of(obj: Object) -> str | None:
+    return obj["metadata"].get("namespace")
+
+
+def labels_of(obj: Object) -> dict[str, str]:
+    return obj["metadata"].get("labels", {})
+
+
+def blocked_by(obj: Object) -> list[str]:
+    """The owners whose foreground deletion waits for it."""
+    return [each["uid"] for each in obj["metadata"].get("ownerReferences", []) if each.get("blockOwnerDeletion")]
+
+
+def has_finished(pod: Object) -> bool:
+    return pod["status"]["phase"] in ("Succeeded", "Failed")
 
 
 def owners_of(obj: Object) -> list[str]:
@@ -64,6 +83,7 @@ class Change:
     """`at` (monotonic) and `wall` tell when it was seen, so it happened no later."""
 
     revision: int
+    key: bytes
     before: Object | None
     after: Object | None
     at: float
@@ -79,6 +99,9 @@ class Change:
             "owners": [uid[:8] for uid in owners_of(obj)],
             "finalizers": finalizers_of(obj),
             "terminating": terminating(obj),
+            "selector": obj.get("spec", {}).get("selector"),
+            "app": labels_of(obj).get("app"),
+            "finished": obj["kind"] == "Pod" and has_finished(obj),
             "ready": condition(obj, "Ready").get("status"),
             "disrupted": condition(obj, "DisruptionTarget").get("reason"),
             "taint": obj["kind"] == "Node" and evicting_taint(obj),
@@ -96,10 +119,17 @@ class History:
         self._etcd = urlsplit(etcd_url).netloc
         self._stored: dict[bytes, Object] = {}
         self._lock = threading.Lock()
-        everything = {"key": _encode(b"/registry/"), "range_end": _encode(b"/registry0")}
-        stream = self._call("watch", {"create_request": everything})
-        stream.readline()  # The watch is in place.
-        threading.Thread(target=self._follow, args=(stream,), daemon=True).start()
+        self._watch()
+
+    def rewind(self, revision: int) -> None:
+        """Goes back to the snapshot that etcd has been restored from. The old etcd must have ended."""
+        self._follower.join()
+        self.changes = [change for change in self.changes if change.revision <= revision]
+        with self._lock:
+            newest = {change.key: change.after for change in self.changes}
+            self._stored = {key: obj for key, obj in newest.items() if obj}
+        self.revision = revision
+        self._watch()
 
     def objects(self, *kinds: str) -> list[Object]:
         """What exists, of those kinds or of all."""
@@ -114,6 +144,12 @@ class History:
             newest = int(json.load(reply)["header"]["revision"])
         wait_for("the checker's watch catches up", lambda: self.revision >= newest, 60)
 
+    def _watch(self) -> None:
+        everything = {"key": _encode(b"\0"), "range_end": _encode(b"\0"), "start_revision": self.revision + 1}
+        stream = self._call("watch", {"create_request": everything})
+        self._follower = threading.Thread(target=self._follow, args=(stream,), daemon=True)
+        self._follower.start()
+
     def _call(self, method: str, body: Object) -> http.client.HTTPResponse:
         connection = http.client.HTTPConnection(self._etcd)
         connection.request("POST", f"/v3/{method}", json.dumps(body))
@@ -124,7 +160,7 @@ class History:
             for line in stream:
                 for event in json.loads(line).get("result", {}).get("events", []):
                     self._record(event["kv"])
-        except (OSError, http.client.HTTPException):
+        except (OSError, http.client.HTTPException, json.JSONDecodeError):
             return  # etcd has ended. If the run has not, `catch_up` fails.
 
     def _record(self, entry: Object) -> None:
@@ -136,7 +172,7 @@ class History:
                 if after:
                     after["metadata"]["resourceVersion"] = str(revision)
                     self._stored[key] = after
-            self.changes.append(Change(revision, before, after, time.monotonic(), time.time()))
+            self.changes.append(Change(revision, key, before, after, time.monotonic(), time.time()))
         self.revision = revision
 
 

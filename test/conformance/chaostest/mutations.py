@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from .checker import CONVERGENCE, DELETIONS, EVICTIONS, WRITES
+from .violation import CONVERGENCE, DELETIONS, EVICTIONS, WRITES
 
 
 @dataclass

@@ -3,28 +3,34 @@
 from __future__ import annotations
 
 import itertools
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.cluster import Cluster
+from harness.http2 import Http2Proxy
 from harness.process import Process
-from harness.proxy import Proxy, Request
+from harness.proxy import Request
 
 from .history import NAME, History
 
 LEASE = f"{NAME}-leader"
 LEASE_PATH = "/namespaces/kube-system/leases"
 WRITE = "^(POST|PUT|PATCH|DELETE) "
+WARM = tuple(rf"^WATCH /api/v1/{resource}\?" for resource in ("pods", "services", "configmaps", "secrets"))
 GRACE_SECONDS = 4
+RENEW_DEADLINE_SECONDS = 4
+FINISHED_PODS_KEPT = 2
 FLAGS = (
     f"--leader-elect-resource-name={LEASE}",
     "--leader-elect-lease-duration=6s",
-    "--leader-elect-renew-deadline=4s",
+    f"--leader-elect-renew-deadline={RENEW_DEADLINE_SECONDS}s",
     "--leader-elect-retry-period=500ms",
     "--node-monitor-period=500ms",
     f"--node-monitor-grace-period={GRACE_SECONDS}s",
     "--node-eviction-rate=10",
+    f"--terminated-pod-gc-threshold={FINISHED_PODS_KEPT}",
     "--max-endpoints-per-slice=3",
     "--kube-api-qps=200",
     "--kube-api-burst=200",
@@ -47,10 +53,15 @@ def is_claim(request: Request) -> bool:
 class Manager:
     name: str
     process: Process
-    proxy: Proxy
+    proxy: Http2Proxy
     signalled: bool = False
     paused: bool = False
     woken_at: float = 0
+
+    def elected_at(self) -> float:
+        """When it sent the claim that made it the leader, if ever. No process leads twice."""
+        won = (each.at for each in self.proxy.requests[:] if is_claim(each) and each.status in (200, 201))
+        return next(won, math.inf)
 
     def is_called(self, holder: str) -> bool:
         name = holder.encode()
@@ -75,6 +86,11 @@ class Pair:
         able = [each for each in self.running if not each.paused and not each.signalled]
         return next((each for each in able if holder and each.is_called(holder)), None)
 
+    def standby(self) -> Manager | None:
+        """One that has filled its caches, and watches."""
+        waiting = (each for each in self.running if each.elected_at() == math.inf)
+        return next((each for each in waiting if all(map(each.proxy.seen, WARM))), None)
+
     def retire(self) -> None:
         """Forgets the processes that were replaced. They must have been judged since."""
         for manager in self.managers:
@@ -84,7 +100,9 @@ class Pair:
 
     def _start(self) -> Manager:
         name = f"manager-{next(self._numbers)}"
-        proxy = Proxy(self._cluster.api)
+        proxy = Http2Proxy(self._cluster)
+        # The API server would refuse an operator of a later version. Only pods that are meant for this have `Equal`.
+        proxy.rewrite(b"\x12\x05Equal", b"\x12\x05Later")
         kubeconfig = self._cluster.kubeconfig(proxy.url)
         command = ["env", f"TSAN_OPTIONS={TSAN_OPTIONS}", self._binary, f"--kubeconfig={kubeconfig}", *FLAGS]
         self.managers.append(Manager(name, self._cluster.spawn(name, command), proxy))

@@ -9,14 +9,16 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from harness.backup import Backup
 from harness.cluster import Cluster
 from harness.scenario import path_of
 
-from .checker import PROGRESS, Checker, Violation
+from .checker import Checker
 from .convergence import unfinished
 from .faults import Faults
 from .history import APISERVER_FLAGS, History, uid_of
 from .pair import Pair, is_write
+from .violation import PROGRESS, Violation
 from .workload import Workload
 
 FAULTS_PER_ROUND = 60
@@ -48,19 +50,19 @@ class Trial:
         self._seed, self._began = seed, time.monotonic()
         self._judged_at = self._began
         self._history = History(cluster.etcd_url)
-        self._workload = Workload(cluster.api, self._history, seed)
-        self._workload.prepare()
+        self.workload = Workload(cluster.api, self._history, seed)
+        self.workload.prepare()
         self._pair = Pair(cluster, binary, self._history)
-        self._faults = Faults(cluster, self._pair, seed, only, meanwhile=self._judge_when_due)
-        self._checker = Checker(self._history, self._workload.deleted)
+        self._faults = Faults(cluster, self._pair, seed, only, run=self)
+        self._checker = Checker(self._history, self.workload.deleted)
 
     def run(self, faults: int) -> set[str]:
         violations = []
         try:
-            with self._workload.kubelets():
+            with self.workload.kubelets():
                 self._faults.leader()
                 for done in range(0, faults, FAULTS_PER_ROUND):
-                    with self._workload.users():
+                    with self.workload.users():
                         self._faults.inject(min(faults - done, FAULTS_PER_ROUND))
                     self._settle()
                     self._pair.retire()
@@ -75,14 +77,21 @@ class Trial:
         print(f"faults: {_tally(self._faults.counts)}\njudged: {_tally(self._checker.counts)}")
         return {violation.check for violation in violations}
 
+    def judge_when_due(self) -> None:
+        if time.monotonic() > self._judged_at + JUDGE_SECONDS:
+            self._judge()
+
+    def restore_etcd(self, backup: Backup, bump: bool) -> None:
+        """While the API server is down."""
+        self._judge()
+        self._history.rewind(backup.restore_etcd(bump))
+        self.workload.forget_undone_deletions()
+        self._checker.rewind()
+
     def _judge(self) -> None:
         if violations := self._checker.judge(self._pair.managers):
             raise Violated(violations)
         self._judged_at = time.monotonic()
-
-    def _judge_when_due(self) -> None:
-        if time.monotonic() > self._judged_at + JUDGE_SECONDS:
-            self._judge()
 
     def _settle(self) -> None:
         began = time.monotonic()
@@ -102,7 +111,7 @@ class Trial:
                     raise Violated(left)
             return now > wrong_at + STEADY_SECONDS
 
-        with self._workload.calm():
+        with self.workload.calm():
             self._faults.wait("a verdict", settled, deadline - began + 4 * SETTLE_SECONDS)
         self._judge()
         print(f"seed {self._seed}, {self._faults.counts.total()} faults: settled after {wrong_at - began:.1f} s")

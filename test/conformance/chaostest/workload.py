@@ -17,7 +17,7 @@ from typing import Any
 from harness.api import Api, ApiError, Object
 from harness.scenario import collection, path_of
 
-from .history import NAME, History, finalizers_of, is_ready, name_of, terminating, uid_of
+from .history import NAME, History, finalizers_of, is_ready, labels_of, name_of, terminating, uid_of
 
 GROUP = f"{NAME}.test"
 CUSTOM_KINDS = ("Widget", "Gadget")
@@ -35,16 +35,30 @@ FLAKY_NODES = tuple(f"{NAME}-flaky-{number}" for number in range(3))
 # These keep their heartbeat, but a user taints them now and then. Such evictions need no leader that lasts.
 DRAINED_NODES = tuple(f"{NAME}-drained-{number}" for number in range(2))
 NODES = STEADY_NODES + FLAKY_NODES + DRAINED_NODES
+# A user deletes this one and makes it anew. It never reports, and its pods are behind no Service.
+PASSING_NODE = f"{NAME}-passing"
+# These are filled and deleted, again and again. What they hold has names that are never used twice.
+PASSING_NAMESPACES = tuple(f"{NAME}-passing-{number}" for number in range(2))
 DRAIN = f"{GROUP}/drain"
 APPS = ("red", "green", "blue")
 HOLD = f"{GROUP}/hold"
+# This finalizer stays for long enough to span a takeover.
+LONG_HOLD, LONG_HOLD_SECONDS = f"{GROUP}/long-hold", 10
+LEFT_ALONE = f"{GROUP}/left-alone"
 MIRRORED = "mirrored"
+# Services that lose their selector, get Endpoints by hand, and get it back.
+SWITCHED = ("switched-0", "switched-1")
+POD_ADDRESSES, HAND_WRITTEN_ADDRESSES = ipaddress.ip_network("10.128.0.0/10"), ipaddress.ip_network("10.192.0.0/10")
 NAMES_PER_KIND = 25
 FAILURES = (ApiError, OSError, http.client.HTTPException)
 
 
 def crd_name(kind: str) -> str:
     return f"{kind.lower()}s.{GROUP}"
+
+
+def is_hand_written(address: str) -> bool:
+    return ipaddress.ip_address(address) in HAND_WRITTEN_ADDRESSES
 
 
 def reference_to(owner: Object, blocking: bool = False) -> Object:
@@ -69,9 +83,10 @@ class Workload:
         self._silent_until = dict.fromkeys(NODES, 0.0)
         self._history = history
         self._random = random.Random(f"workload {seed}")
-        self._addresses = itertools.count(int(ipaddress.ip_address("10.128.0.1")))
+        self._numbers = itertools.count(1)
         self._posted_at = dict.fromkeys(NODES, 0.0)
-        self._toggled_at = dict.fromkeys(DRAINED_NODES, 0.0)
+        self._toggled_at = dict.fromkeys(DRAINED_NODES + SWITCHED, 0.0)
+        self._tenancy = threading.Lock()
         self._actions = {
             self._add_object: 20,
             self._add_family: 6,
@@ -85,6 +100,11 @@ class Workload:
             self._silence_node: 8,
             self._toggle_drain: 4,
             self._toggle_crd: 0.4,
+            self._delete_behind_a_slow_dependent: 3,
+            self._switch_service: 4,
+            self._finish_pod: 1.5,
+            self._pass_node: 1,
+            self._pass_namespace: 1.5,
         }
 
     def prepare(self) -> None:
@@ -99,6 +119,8 @@ class Workload:
         # Whatever the users do to the other Services, each pod is behind one of these.
         for app in APPS:
             self.create("Service", app, spec={"selector": {"app": app}, "ports": [{"port": 80}]})
+        for name in SWITCHED:
+            self.create("Service", name, spec={"selector": {"app": APPS[0]}, "ports": [{"port": 80}]})
         for number in range(NAMES_PER_KIND // 2):
             self._make("Pod", [], f"{NAME}-{number}")
 
@@ -117,7 +139,32 @@ class Workload:
     def create(self, kind: str, name: str, meta: Object | None = None, **fields: Any) -> Object:
         version = API_VERSIONS.get(kind, "v1")
         body = {"apiVersion": version, "kind": kind, "metadata": {"name": name, **(meta or {})}, **fields}
-        return self.api.post(collection(version, kind, NAMESPACES.get(kind, NAME)), body)
+        namespace = body["metadata"].get("namespace", NAMESPACES.get(kind, NAME))
+        return self.api.post(collection(version, kind, namespace), body)
+
+    def add_pod_of_a_later_version(self) -> str:
+        """It tolerates its node's taint for good, by an operator that the proxies turn into an unknown one."""
+        spec = pod_spec(self._random.choice(DRAINED_NODES), None)
+        spec["tolerations"] = [{"key": DRAIN, "operator": "Equal", "effect": "NoExecute"}]
+        name = f"later-{next(self._numbers)}"
+        with contextlib.suppress(*FAILURES):
+            self.create("Pod", name, spec=spec)
+        return name
+
+    def add_lasting_family(self) -> Object | None:
+        """An owner, which it returns, and its dependent. No user picks them, so they outlast a long fault."""
+        name, meta = f"lasting-{next(self._numbers)}", {"labels": {LEFT_ALONE: ""}}
+        with contextlib.suppress(*FAILURES):
+            owner = self.create("ConfigMap", name, meta)
+            self.create("Secret", name, meta | {"ownerReferences": [reference_to(owner)]})
+            return owner
+        return None
+
+    def forget_undone_deletions(self) -> None:
+        """After a restore, a request for one must not excuse the next."""
+        for obj in self._history.objects():
+            if not terminating(obj):
+                self.deleted.pop(uid_of(obj), None)
 
     def delete(self, obj: Object, policy: str) -> None:
         """Never for a second time, which could exchange the policy and leave it open which one counts."""
@@ -158,7 +205,7 @@ class Workload:
     def _send_heartbeats(self) -> None:
         for node in self._history.objects("Node"):
             name, now = name_of(node), time.monotonic()
-            if now < self._silent_until[name]:
+            if name == PASSING_NODE or now < self._silent_until[name]:
                 continue
             lease = f"{collection(API_VERSIONS['Lease'], 'Lease', NAMESPACES['Lease'])}/{name}"
             self.api.patch(lease, {"spec": {"renewTime": _now()}})
@@ -171,9 +218,10 @@ class Workload:
         for obj in filter(terminating, self._history.objects(*OWNER_KINDS)):
             meta, finalizers = obj["metadata"], finalizers_of(obj)
             with contextlib.suppress(ApiError):
-                if HOLD in finalizers:
-                    others = [each for each in finalizers if each != HOLD]
-                    self._edit(obj, {"finalizers": others})
+                waited = datetime.now(UTC) - datetime.fromisoformat(meta["deletionTimestamp"])
+                done = {HOLD, LONG_HOLD} if waited.total_seconds() > LONG_HOLD_SECONDS else {HOLD}
+                if done & {*finalizers}:
+                    self._edit(obj, {"finalizers": [each for each in finalizers if each not in done]})
                 elif obj["kind"] == "Pod" and (meta["deletionGracePeriodSeconds"] or not finalizers):
                     self.api.delete(path_of(obj), gracePeriodSeconds=0, preconditions={"uid": uid_of(obj)})
 
@@ -184,11 +232,13 @@ class Workload:
         self.api.patch(path_of(obj), {"metadata": meta | {"resourceVersion": obj["metadata"]["resourceVersion"]}})
 
     def _some(self, count: int, *kinds: str) -> list[Object]:
-        found = [obj for obj in self._history.objects(*kinds) if not terminating(obj)]
+        found = [
+            obj for obj in self._history.objects(*kinds) if not terminating(obj) and LEFT_ALONE not in labels_of(obj)
+        ]
         return self._random.sample(found, min(count, len(found)))
 
-    def _address(self) -> str:
-        return str(ipaddress.ip_address(next(self._addresses)))
+    def _address(self, network: ipaddress.IPv4Network = POD_ADDRESSES) -> str:
+        return str(network[next(self._numbers)])
 
     def _references(self, owners: list[Object]) -> list[Object]:
         return [reference_to(owner, blocking=self._random.random() < 0.6) for owner in owners]
@@ -267,10 +317,60 @@ class Workload:
         if self._random.random() < 0.7:
             self.create("Service", name, spec=spec)
 
-    def _write_mirrored(self) -> None:
-        addresses = [{"ip": self._address()} for _ in range(self._random.randint(1, 4))]
+    def _write_mirrored(self, name: str = MIRRORED) -> None:
+        addresses = [{"ip": self._address(HAND_WRITTEN_ADDRESSES)} for _ in range(self._random.randint(1, 4))]
         subsets = [{"addresses": addresses, "ports": [{"port": 80}]}]
-        self.api.patch(f"{collection('v1', 'Endpoints', NAME)}/{MIRRORED}", {"subsets": subsets})
+        self.api.patch(f"{collection('v1', 'Endpoints', NAME)}/{name}", {"subsets": subsets})
+
+    def _switch_service(self) -> None:
+        name = self._random.choice(SWITCHED)
+        service = self._history.find("Service", name)
+        # Each state lasts for some seconds, so that a takeover can fall within it.
+        if time.monotonic() < self._toggled_at[name] + 6 or not self._history.find("Endpoints", name):
+            return
+        self._toggled_at[name] = time.monotonic()
+        selector = None if "selector" in service["spec"] else {"app": self._random.choice(APPS)}
+        self.api.patch(path_of(service), {"spec": {"selector": selector}})
+        if not selector:
+            self._write_mirrored(name)
+
+    def _delete_behind_a_slow_dependent(self) -> None:
+        for owner in self._some(1, "ConfigMap", "ClusterRole"):
+            meta = {"ownerReferences": [reference_to(owner, blocking=True)], "finalizers": [LONG_HOLD]}
+            self.create("Secret", f"slow-{next(self._numbers)}", meta)
+            self.delete(owner, "Foreground")
+
+    def _finish_pod(self) -> None:
+        for pod in self._some(1, "Pod"):
+            self._report(pod, phase="Succeeded")
+
+    def _pass_node(self) -> None:
+        """It is away for a moment, or for long enough that its pods are collected."""
+        if node := self._history.find("Node", PASSING_NODE):
+            with contextlib.suppress(ApiError):
+                self.create(
+                    "Pod",
+                    f"passing-{self._random.randrange(3)}",
+                    {"labels": {LEFT_ALONE: ""}},
+                    spec=pod_spec(PASSING_NODE, None),
+                )
+            self.delete(node, "Background")
+        elif self._random.random() < 0.3:
+            self.create("Node", PASSING_NODE)
+
+    def _pass_namespace(self) -> None:
+        name = self._random.choice(PASSING_NAMESPACES)
+        # Admission may let an object into a namespace that has just been deleted.
+        with self._tenancy:
+            if namespace := self._history.find("Namespace", name):
+                self.delete(namespace, "Background")
+                return
+            self.create("Namespace", name)
+            for kind in "Pod", "ConfigMap", "Secret":
+                finalizers = self._random.choice(([], [], [HOLD]))
+                meta = {"namespace": name, "labels": {LEFT_ALONE: ""}, "finalizers": finalizers}
+                fields = {"spec": pod_spec(STEADY_NODES[0], None)} if kind == "Pod" else {}
+                self.create(kind, f"tenant-{next(self._numbers)}", meta, **fields)
 
     def _silence_node(self) -> None:
         node, seconds = self._random.choice(FLAKY_NODES), self._random.uniform(4, 40)
