@@ -32,7 +32,8 @@ Elector::Elector(Options options, client::Client& client, client::EventRecorder&
       clock_(clock),
       leading_(metrics.GetGauge(kLeading, {{"name", options_.lease.name.str()}})),
       callbacks_(std::move(callbacks)),
-      lock_(options_, client, clock) {}
+      lock_(options_, client, clock),
+      failures_(clock) {}
 
 Elector::~Elector() { Stop(); }
 
@@ -96,30 +97,26 @@ bool Elector::AwaitAttempt(Instant due) {
 }
 
 void Elector::Attempt() {
-  const Duration began = clock_.SinceBoot();
   const Result<Holder> holder = lock_.Attempt(end_attempts_.get_token());
   if (end_attempts_.stop_requested()) return;
+  const std::string the_lease = "the Lease " + options_.lease.ToString();
+  if (!holder) return failures_.Failed(the_lease + " cannot be taken or renewed", holder.error());
+  failures_.Recovered(the_lease + " can be used again");
 
-  std::string news =
-      EscapeControls(holder ? StrCat("is held by ", lock_.lease().spec.holder)
-                            : "cannot be taken or renewed: " + holder.error().message());
-  if (news != last_news_) {
-    LOG_IF(INFO, holder && *holder == Holder::kOther)
-        << "the Lease " << options_.lease << " " << news;
-    LOG_IF(WARNING, !holder) << "the Lease " << options_.lease << " " << news;
-    last_news_ = std::move(news);
-  }
-  if (!holder) return;
+  const Symbol& held_by = lock_.lease().spec.holder;
+  const std::string news = EscapeControls(StrCat("is held by ", held_by));
+  const bool changed = std::exchange(last_holder_, held_by) != held_by;
+  LOG_IF(INFO, changed && *holder == Holder::kOther) << the_lease << " " << news;
 
   const std::scoped_lock lock(mutex_);
   if (*holder == Holder::kOther) {
-    if (phase_ == Phase::kLeader) LoseLocked(last_news_);
+    if (phase_ == Phase::kLeader) LoseLocked(news);
   } else if (phase_ == Phase::kCandidate) {
-    renewed_at_ = began;
+    renewed_at_ = lock_.claimed_at();
     won_ = api::ReferenceTo(api::Lease::kResource, lock_.lease().meta);
     EnterLocked(Phase::kLeader);
   } else if (LeadsLocked()) {
-    renewed_at_ = began;
+    renewed_at_ = lock_.claimed_at();
   }
 }
 

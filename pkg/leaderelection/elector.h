@@ -8,6 +8,7 @@
 #include <string>
 #include <thread>
 
+#include "pkg/base/failure_log.h"
 #include "pkg/client/client.h"
 #include "pkg/client/event_recorder.h"
 #include "pkg/leaderelection/lease_lock.h"
@@ -82,13 +83,14 @@ class Elector {
 
   // The campaign thread's alone.
   LeaseLock lock_;
-  std::string last_news_;
+  FailureLog failures_;
+  Symbol last_holder_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   Phase phase_ = Phase::kCandidate;
   bool seen_free_ = false;  // By the watch, since the last attempt began.
-  Duration renewed_at_{};   // When the last successful attempt began, on Clock::SinceBoot.
+  Duration renewed_at_{};   // When the last successful write began, on Clock::SinceBoot.
   api::ObjectReference won_;
   std::string loss_reason_;
 

@@ -145,6 +145,27 @@ TEST_F(LeaseLockTest, TakesAFreeLeaseAtOnceUnlessItLosesTheRace) {
   EXPECT_EQ(AttemptAfter(0s), Holder::kUs);
 }
 
+TEST_F(LeaseLockTest, AWinThatCameLateCountsOnlyOnceItIsRenewed) {
+  world_.server->On("POST ", [this](const SeenRequest& request) {
+    world_.clock.Step(11s);
+    return Write(request);
+  });
+  EXPECT_EQ(AttemptAfter(0s), Holder::kUs);
+  EXPECT_EQ(lock_.claimed_at(), world_.clock.SinceBoot());
+  EXPECT_EQ(Spec().renew_time, world_.clock.WallNow());
+}
+
+TEST_F(LeaseLockTest, ALateWinThatAnotherHasOvertakenLeavesACandidate) {
+  world_.server->On("POST ", [this](const SeenRequest& request) {
+    world_.clock.Step(16s);
+    FakeReply won = Write(request);
+    Store({.holder = "other", .duration_seconds = 15});
+    return won;
+  });
+  EXPECT_EQ(AttemptAfter(0s), Holder::kOther);
+  EXPECT_EQ(AttemptAfter(15s), Holder::kUs);
+}
+
 TEST_F(LeaseLockTest, WritesNothingAfterAFailedRead) {
   world_.server->Once(kGet, ErrorReply(500));
   EXPECT_EQ(AttemptAfter(0s), std::nullopt);
@@ -280,6 +301,24 @@ TEST_F(ElectorTest, CountsTheDeadlineFromWhenARenewalBegan) {
   hanging_.notify_all();
   ASSERT_TRUE(Eventually([&] { return world_.server->Seen("PUT ").size() >= 2; }));
   world_.clock.Step(3s - 1ms);
+  EXPECT_TRUE(elector_.MayWrite());
+  world_.clock.Step(1ms);
+  EXPECT_FALSE(elector_.MayWrite());
+}
+
+TEST_F(ElectorTest, CountsItsTermFromTheWinningWriteAndNotFromTheReadOrTheReply) {
+  world_.server->On(kGet, [this](const SeenRequest& /*request*/) {
+    world_.clock.Step(1min);
+    return ErrorReply(404, "lock");
+  });
+  world_.server->On("POST ", [this](const SeenRequest& request) {
+    world_.server->On(kGet, ErrorReply(500));
+    world_.clock.Step(4s);
+    return Write(request);
+  });
+  world_.server->On("PUT ", ErrorReply(500));
+  Lead();
+  world_.clock.Step(6s - 1ms);
   EXPECT_TRUE(elector_.MayWrite());
   world_.clock.Step(1ms);
   EXPECT_FALSE(elector_.MayWrite());

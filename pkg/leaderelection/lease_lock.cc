@@ -6,8 +6,19 @@
 namespace skiff::leaderelection {
 
 Result<Holder> LeaseLock::Attempt(const std::stop_token& stop) {
+  Result<Holder> holder = Contend(stop);
+  // A slow login can use up the term before its write has even left. A new leader would exit.
+  const bool mostly_spent = clock_.SinceBoot() - claimed_at_ > options_.renew_deadline / 2;
+  if (holder.value_or(Holder::kOther) == Holder::kUs && !has_held_ && mostly_spent) {
+    holder = Contend(stop);
+  }
+  if (holder.value_or(Holder::kOther) == Holder::kUs) has_held_ = true;
+  return holder;
+}
+
+Result<Holder> LeaseLock::Contend(const std::stop_token& stop) {
   if (IsOurs() && !IsExpired()) {
-    Result<Holder> renewed = Won(client_.Update(Claimed(*lease_), "renew the Lease", stop));
+    Result<Holder> renewed = Won(client_.Update(Claim(*lease_), "renew the Lease", stop));
     if (renewed) return renewed;
   }
 
@@ -15,7 +26,7 @@ Result<Holder> LeaseLock::Attempt(const std::stop_token& stop) {
   if (read.IsNotFound()) {
     api::Lease fresh;
     fresh.meta = {.ns = options_.lease.ns, .name = options_.lease.name};
-    fresh = Claimed(std::move(fresh));
+    fresh = Claim(std::move(fresh));
     fresh.spec.transitions = 0;
     return Won(client_.Create(fresh, "create the Lease", stop));
   }
@@ -23,7 +34,7 @@ Result<Holder> LeaseLock::Attempt(const std::stop_token& stop) {
 
   const bool held_by_other = !IsOurs() && !lease_->spec.holder.empty();
   if (held_by_other && (has_held_ || !IsExpired())) return Holder::kOther;
-  return Won(client_.Update(Claimed(*lease_), "take the Lease", stop));
+  return Won(client_.Update(Claim(*lease_), "take the Lease", stop));
 }
 
 Result<bool> LeaseLock::Release(const std::stop_token& stop) {
@@ -44,8 +55,9 @@ bool LeaseLock::IsExpired() const {
   return clock_.Now() >= changed_at_ + std::chrono::seconds(lease_->spec.duration_seconds);
 }
 
-api::Lease LeaseLock::Claimed(api::Lease lease) const {
+api::Lease LeaseLock::Claim(api::Lease lease) {
   constexpr std::int32_t kLargest = std::numeric_limits<std::int32_t>::max();
+  claimed_at_ = clock_.SinceBoot();
   api::LeaseSpec& spec = lease.spec;
   spec.renew_time = clock_.WallNow();
   spec.duration_seconds =
@@ -77,9 +89,7 @@ Status LeaseLock::Observe(const Result<api::Ptr<api::Lease>>& reply) {
 
 Result<Holder> LeaseLock::Won(const Result<api::Ptr<api::Lease>>& reply) {
   if (const Status status = Observe(reply); !status.ok()) return status;
-  if (!IsOurs()) return Holder::kOther;
-  has_held_ = true;
-  return Holder::kUs;
+  return IsOurs() ? Holder::kUs : Holder::kOther;
 }
 
 }  // namespace skiff::leaderelection

@@ -26,11 +26,15 @@ class LeaseLock {
 
   // As last read or written. REQUIRES: an attempt has succeeded.
   const api::Lease& lease() const { return *lease_; }
+  // On Clock::SinceBoot, just before the last write was sent: nobody saw it earlier, so a term that
+  // it won counts from there.
+  Duration claimed_at() const { return claimed_at_; }
 
  private:
   bool IsOurs() const { return lease_ && lease_->spec.holder == options_.identity; }
   bool IsExpired() const;
-  api::Lease Claimed(api::Lease lease) const;
+  Result<Holder> Contend(const std::stop_token& stop);
+  api::Lease Claim(api::Lease lease);
   api::Lease Freed() const;
   Status Observe(const Result<api::Ptr<api::Lease>>& reply);
   Result<Holder> Won(const Result<api::Ptr<api::Lease>>& reply);
@@ -41,6 +45,7 @@ class LeaseLock {
   api::Ptr<api::Lease> lease_;
   // When its spec last changed, by our clock: the holder's may be wrong by any amount.
   Instant changed_at_;
+  Duration claimed_at_{};
   bool has_held_ = false;
 };
 
