@@ -2,6 +2,7 @@ load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
 
 skiff_library(
     name = "client",
+    private_hdrs = ["kubeconfig_reload.h"],
     visibility = ["//visibility:public"],
     deps = [
         "//pkg/api",

@@ -1,11 +1,10 @@
 #include "pkg/client/credentials.h"
 
-#include <glog/logging.h>
-
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
 
+#include "pkg/base/failure_log.h"
 #include "pkg/base/file.h"
 #include "pkg/base/strings.h"
 #include "pkg/client/http_transport.h"
@@ -20,7 +19,8 @@ constexpr Duration kRereadPeriod = 1min;
 
 class Renewing final : public CredentialSource {
  public:
-  Renewing(FetchGrant fetch, Clock& clock) : fetch_(std::move(fetch)), clock_(clock) {}
+  Renewing(FetchGrant fetch, Clock& clock)
+      : fetch_(std::move(fetch)), clock_(clock), failures_(clock) {}
 
   Result<std::shared_ptr<const Credential>> Get(const std::stop_token& stop) override {
     std::unique_lock lock(mutex_);
@@ -67,13 +67,12 @@ class Renewing final : public CredentialSource {
     failure_ = {Fault::kUnreachable, error.message()};
     const Duration now = clock_.SinceBoot();
     fetch_at_ = std::max(now + kShortestPause, std::min(now + kPauseWhileValid, valid_until_));
-    if (IsValidLocked()) {
-      LOG(WARNING) << "keeping the present credential: " << EscapeControls(error.message());
-    }
+    if (IsValidLocked()) failures_.Failed("keeping the present credential", error);
   }
 
   const FetchGrant fetch_;
   Clock& clock_;
+  FailureLog failures_;
   std::mutex mutex_;
   std::condition_variable_any fetched_;
   bool fetching_ = false;
@@ -134,11 +133,12 @@ std::shared_ptr<CredentialSource> RenewingCredentials(FetchGrant fetch, Clock& c
 
 std::shared_ptr<CredentialSource> StoredCredentials(Credential initial, CredentialFiles files,
                                                     Clock& clock) {
-  auto reread = [credential = std::move(initial), files = std::move(files)](
+  auto reread = [credential = std::move(initial), files = std::move(files),
+                 failures = std::make_shared<FailureLog>(clock)](
                     const std::stop_token& /*stop*/) mutable -> Result<Grant> {
     for (const Status& status :
          {RereadToken(files, credential), RereadCertificate(files, credential)}) {
-      LOG_IF(WARNING, !status.ok()) << "keeping the present credential: " << status;
+      failures->Failed("keeping the present credential", status);
     }
     return Grant{.credential = credential, .renew_after = kRereadPeriod};
   };

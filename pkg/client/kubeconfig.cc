@@ -13,6 +13,7 @@
 #include "pkg/client/exec_plugin.h"
 #include "pkg/client/http_transport.h"
 #include "pkg/client/kubeconfig_file.h"
+#include "pkg/client/kubeconfig_reload.h"
 #include "pkg/client/url.h"
 
 namespace skiff::client {
@@ -259,6 +260,22 @@ Result<Config> LoadInCluster(const DaemonFlags& flags, Clock& clock) {
                  {.token_file = secret("token")}, flags.environment, clock);
 }
 
+Result<LoadedKubeconfig> LoadFile(const DaemonFlags& flags, Clock& clock) {
+  const Result<kubeconfig::File> file = flags.kubeconfig.empty()
+                                            ? kubeconfig::File{.empty = false}
+                                            : kubeconfig::Read(flags.kubeconfig);
+  if (!file) return file.error();
+  if (file->empty) return Invalid(flags.kubeconfig + ": the file is empty");
+  Result<CommandConfig> chosen = UseCurrentContext(*file, flags.master, flags.environment, clock);
+  if (!chosen) return chosen.error();
+  const Text cluster = Find(file->contexts, file->current_context, "context")
+                           .value_or(kubeconfig::Context())
+                           .cluster;
+  return LoadedKubeconfig{
+      .config = std::move(chosen->config),
+      .named_server = Find(file->clusters, cluster, "cluster").value_or(Cluster()).server.value};
+}
+
 Result<std::vector<std::string>> FilesToMerge(const CommandFlags& flags) {
   if (!flags.kubeconfig.empty()) return std::vector{flags.kubeconfig};
   const std::string list = Variable(flags.environment, "KUBECONFIG");
@@ -292,14 +309,7 @@ Environment ProcessEnvironment() {
 
 Result<Config> LoadConfig(const DaemonFlags& flags, Clock& clock) {
   if (flags.kubeconfig.empty() && flags.master.empty()) return LoadInCluster(flags, clock);
-  const Result<kubeconfig::File> file = flags.kubeconfig.empty()
-                                            ? kubeconfig::File{.empty = false}
-                                            : kubeconfig::Read(flags.kubeconfig);
-  if (!file) return file.error();
-  if (file->empty) return Invalid(flags.kubeconfig + ": the file is empty");
-  Result<CommandConfig> chosen = UseCurrentContext(*file, flags.master, flags.environment, clock);
-  if (!chosen) return chosen.error();
-  return std::move(chosen->config);
+  return LoadAndFollow(flags.kubeconfig, [flags, &clock] { return LoadFile(flags, clock); }, clock);
 }
 
 Result<CommandConfig> LoadCommandConfig(const CommandFlags& flags, Clock& clock) {

@@ -24,7 +24,7 @@ struct DaemonFlags {
 
 // The one file `kubeconfig`, with `master` in place of its server; with neither, the pod's own
 // cluster. KUBECONFIG and ~/.kube/config play no part: a daemon that deletes things must not pick
-// up whichever cluster a shell points at.
+// up whichever cluster a shell points at. A credential that is renewed within the file is taken up.
 Result<Config> LoadConfig(const DaemonFlags& flags, Clock& clock);
 
 struct CommandFlags {

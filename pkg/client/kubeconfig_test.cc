@@ -104,6 +104,69 @@ TEST_F(KubeconfigTest, TakesCertificatesFromRelativeFilesOrInline) {
   EXPECT_EQ(config->proxy, (Url{.tls = false, .host = "p", .port = 8}));
 }
 
+TEST_F(KubeconfigTest, TakesUpARenewedCredentialWithinAMinuteOrAfterA401) {
+  const auto source = Load(WithEntries("token: first")).value().credentials;
+  folder.Write("config", WithEntries("token: second"));
+  clock.Step(59s);
+  EXPECT_EQ(TokenOf(*source), "first");
+  clock.Step(1s);
+  EXPECT_EQ(TokenOf(*source), "second");
+
+  folder.Write("config",
+               WithEntries(StrCat("client-certificate-data: ", Base64(pair.certificate_pem),
+                                  ", client-key-data: ", Base64(pair.key_pem))));
+  source->Rejected({.token = "second"});
+  clock.Step(1s);
+  EXPECT_TRUE(*source->Get({}).value() == pair);
+}
+
+TEST_F(KubeconfigTest, KeepsItsCredentialWhereverTheFileIsCutOff) {
+  const std::string renewed = WithEntries("");
+  const std::string whole =
+      renewed.substr(0, renewed.find("users:")) + "users:\n- name: u\n  user:\n    token: second";
+  for (size_t size = 0; size < whole.size(); ++size) {
+    const auto source = Load(WithEntries("token: first")).value().credentials;
+    folder.Write("config", whole.substr(0, size));
+    for (int minute = 0; minute < 3; ++minute) {
+      clock.Step(1min);
+      if (const std::string token = TokenOf(*source); token != "first") {
+        source->Rejected({.token = token});
+        source->Rejected({.token = token});
+      }
+      clock.Step(1s);
+      EXPECT_EQ(TokenOf(*source), "first") << size;
+    }
+    folder.Write("config", whole);
+    clock.Step(1min);
+    EXPECT_EQ(TokenOf(*source), "second") << size;
+  }
+}
+
+TEST_F(KubeconfigTest, NeverGivesOneServerTheCredentialOfAnother) {
+  const auto cluster = [](std::string_view server, const std::string& ca) {
+    return StrCat("server: '", server, "', certificate-authority-data: ", Base64(ca));
+  };
+  const std::string ours = cluster("https://api.test", pair.certificate_pem);
+  const std::string other_ca = NewClientCertificate().certificate_pem;
+  for (const char* master : {"", "https://api.test"}) {
+    const auto source = Load(WithEntries("token: first", ours), master).value().credentials;
+    for (const std::string& text :
+         {WithEntries("token: theirs", cluster("https://other.test", pair.certificate_pem)),
+          WithEntries("token: theirs", cluster("https://api.test", other_ca)),
+          WithEntries("token: theirs", ours + ", proxy-url: 'http://p:8'"),
+          WithEntries("token: theirs", ours + ", tls-server-name: other"),
+          WithEntries("token: theirs, as: humble", ours)}) {
+      folder.Write("config", text);
+      clock.Step(1min);
+      EXPECT_EQ(TokenOf(*source), "first") << text;
+    }
+    folder.Write("config", WithEntries("token: second", cluster("https://api.test",
+                                                                other_ca + pair.certificate_pem)));
+    clock.Step(1min);
+    EXPECT_EQ(TokenOf(*source), "second");
+  }
+}
+
 TEST_F(KubeconfigTest, Impersonates) {
   EXPECT_EQ(Load(WithEntries("as: me, as-uid: 7, as-groups: [a, b], as-user-extra: {x/y: [z]}"))
                 .value()
