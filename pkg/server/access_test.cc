@@ -64,10 +64,11 @@ class AuthenticatorTest : public testing::Test {
   const std::string proxy_ = SelfSigned({.common_name = "front"});
   const std::string unlisted_proxy_ = SelfSigned({.common_name = "side"});
   fakes::FakeWorld world_;
+  fakes::SelfSteppingClock clock_;
   TrustSource trust_{
       {.proxy = {.username_headers = {"X-Remote-User"}, .extra_prefixes = {"X-Remote-Extra-"}}},
-      world_.clock};
-  Authenticator authenticator_{trust_, &world_.client.rest(), 10s, world_.clock};
+      clock_};
+  Authenticator authenticator_{trust_, &world_.client.rest(), 10s, clock_};
 };
 
 TEST_F(AuthenticatorTest, FirstMatchDecides) {
@@ -109,7 +110,7 @@ TEST_F(AuthenticatorTest, PassesOnUidAndExtra) {
 
 TEST_F(AuthenticatorTest, RefusesAnExpiredCertificate) {
   ASSERT_TRUE(Publish("[]").ok());
-  world_.clock.Step(366 * 24h);
+  clock_.Step(366 * 24h);
   EXPECT_EQ(Who(client_), "refused");
 }
 
@@ -130,18 +131,59 @@ TEST_F(AuthenticatorTest, RemembersAnswersButNoFailure) {
   ASSERT_FALSE(failed);
   EXPECT_FALSE(failed.error().message().contains("good"));
   for (const Duration wait : {0s, 9s}) {
-    world_.clock.Step(wait);
+    clock_.Step(wait);
     EXPECT_TRUE(Authenticate("", token_));
     EXPECT_FALSE(Authenticate("", {{"authorization", "Bearer bad"}}));
   }
   EXPECT_EQ(world_.server->Seen(kTokenReviews).size(), 3U);
-  world_.clock.Step(1s);
-  world_.server->On(kTokenReviews, ErrorReply(500));
+  clock_.Step(1s);
+  world_.server->On(kTokenReviews, ErrorReply(403));
   EXPECT_FALSE(Authenticate("", token_));
 }
 
+TEST_F(AuthenticatorTest, SendsAFailedReviewAgainButNoRefusedOne) {
+  world_.server->Once(kTokenReviews, ErrorReply(403));
+  EXPECT_FALSE(Authenticate("", token_));
+  world_.server->Once(kTokenReviews, ErrorReply(500));
+  world_.server->Once(kTokenReviews, {.code = 0, .ending = {Fault::kBroken, "cut"}});
+  EXPECT_TRUE(Authenticate("", token_));
+  EXPECT_EQ(world_.server->Seen(kTokenReviews).size(), 4U);
+}
+
+TEST_F(AuthenticatorTest, AVerdictStandsThroughFiveMinutesOfAnOutage) {
+  ASSERT_TRUE(Authenticate("", token_));
+  clock_.Step(290s);
+  for (const FakeReply& outage :
+       {ErrorReply(503), ErrorReply(429), FakeReply{.code = 0, .ending = {Fault::kTimeout, "late"}},
+        FakeReply{.code = 0, .ending = {Fault::kUnreachable, "refused"}}}) {
+    world_.server->On(kTokenReviews, outage);
+    EXPECT_EQ(Who("", token_), "tess: g,system:authenticated");
+    EXPECT_EQ(Who("", {{"authorization", "Bearer other"}}), "refused");
+  }
+  clock_.Step(5min - clock_.elapsed());
+  EXPECT_EQ(Who("", token_), "refused");
+}
+
+TEST_F(AuthenticatorTest, ARejectionReplacesTheVerdictThatWouldStand) {
+  ASSERT_TRUE(Authenticate("", token_));
+  for (const FakeReply& reply : {Review("{}"), ErrorReply(503)}) {
+    clock_.Step(10s);
+    world_.server->On(kTokenReviews, reply);
+    EXPECT_EQ(Who("", token_), "refused");
+  }
+}
+
+TEST_F(AuthenticatorTest, LooksUpTheCasOnceAMinute) {
+  ASSERT_TRUE(Publish("[]").ok());
+  for (const size_t reads : {2U, 3U}) {
+    EXPECT_TRUE(fakes::Eventually([&] { return trust_.Follow(world_.client.rest()) == 1min; }));
+    EXPECT_EQ(world_.server->Seen("GET ").size(), reads);
+    clock_.Step(1min);
+  }
+}
+
 TEST_F(AuthenticatorTest, IgnoresTokensWithoutAnApiServer) {
-  Authenticator alone(trust_, nullptr, 10s, world_.clock);
+  Authenticator alone(trust_, nullptr, 10s, clock_);
   EXPECT_EQ(alone.Authenticate({.headers = token_}, {}).value().name, "system:anonymous");
 }
 
@@ -164,7 +206,7 @@ TEST(AuthorizerTest, WithoutAnApiServerAllowsOnlyOpenPathsAndMasters) {
 
 TEST(AuthorizerTest, OnlyAClearYesAllows) {
   fakes::FakeWorld world;
-  Authorizer authorizer({}, &world.client.rest(), world.clock);
+  fakes::SelfSteppingClock clock;
   const std::vector<std::pair<FakeReply, std::string>> cases = {
       {Review(R"({"allowed":true})"), "yes"},
       {Review(R"({"allowed":false})"), "no"},
@@ -176,6 +218,7 @@ TEST(AuthorizerTest, OnlyAClearYesAllows) {
       {{.code = 0, .ending = {Fault::kUnreachable, "refused"}}, "error"},
   };
   for (const auto& [reply, expected] : cases) {
+    Authorizer authorizer({}, &world.client.rest(), clock);
     world.server->On(kAccessReviews, reply);
     const Result<bool> allowed = authorizer.Allows({.name = "u"}, "get", "/metrics", {});
     EXPECT_EQ(allowed.transform([](bool yes) { return yes ? "yes" : "no"; }).value_or("error"),
@@ -186,7 +229,8 @@ TEST(AuthorizerTest, OnlyAClearYesAllows) {
 
 TEST(AuthorizerTest, SendsTheWholeUserAndRemembersEachAnswerForItsOwnTime) {
   fakes::FakeWorld world;
-  Authorizer authorizer({.allowed_ttl = 10s, .denied_ttl = 1s}, &world.client.rest(), world.clock);
+  fakes::SelfSteppingClock clock;
+  Authorizer authorizer({.allowed_ttl = 10s, .denied_ttl = 1s}, &world.client.rest(), clock);
   const User user{.name = "u\"", .uid = "1", .groups = {"g"}, .extra = {{"k", {"v"}}}};
   const auto allows = [&](std::string_view path) {
     return authorizer.Allows(user, "get", path, {}).value();
@@ -199,12 +243,16 @@ TEST(AuthorizerTest, SendsTheWholeUserAndRemembersEachAnswerForItsOwnTime) {
 
   world.server->Once(kAccessReviews, Review(R"({"allowed":true})"));
   EXPECT_FALSE(allows("/metrics"));
-  world.clock.Step(1s);
+  clock.Step(1s);
   EXPECT_TRUE(allows("/metrics"));
   EXPECT_FALSE(allows("/configz"));
-  world.clock.Step(9s);
+  clock.Step(9s);
   EXPECT_TRUE(allows("/metrics"));
-  world.clock.Step(1s);
+  world.server->On(kAccessReviews, ErrorReply(503));
+  clock.Step(1s);
+  EXPECT_TRUE(allows("/metrics"));
+  EXPECT_FALSE(allows("/configz"));
+  world.server->On(kAccessReviews, Review(R"({"allowed":false})"));
   EXPECT_FALSE(allows("/metrics"));
 }
 

@@ -73,10 +73,10 @@ std::vector<std::string> Strings(JsonView list) {
   return strings;
 }
 
-Result<User> Reviewed(JsonView status) {
+std::optional<User> Reviewed(JsonView status) {
   const JsonView found = status["user"];
   if (status["authenticated"].Bool() != true || found["username"].String().empty()) {
-    return Invalid("the bearer token was rejected");
+    return std::nullopt;
   }
   User user{.name = std::string(found["username"].String()),
             .uid = std::string(found["uid"].String()),
@@ -122,18 +122,19 @@ Result<std::optional<User>> Authenticator::ByCertificate(const Request& request)
 }
 
 Result<User> Authenticator::ByToken(std::string_view token, const std::stop_token& stop) {
-  if (std::optional<Result<User>> known = reviews_.Find(token)) return std::move(*known);
-  const Result<JsonDocument> review = SendReview(*api_, "authentication.k8s.io/v1", "TokenReview",
-                                                 Json::Object({{"token", token}}), stop);
-  if (!review) {
-    // An error of the server may quote what it was sent.
-    const Status& error = review.error();
-    return error.message().contains(token) ? Failed(StrCat("TokenReview: HTTP ", error.code()))
-                                           : error;
-  }
-  Result<User> user = Reviewed((*review)["status"]);
-  reviews_.Put(token, user, token_ttl_);
-  return user;
+  const Result<std::optional<User>> user = reviews_.Ask(
+      *api_,
+      {.api_version = "authentication.k8s.io/v1",
+       .kind = "TokenReview",
+       .spec = Json::Object({{"token", token}}),
+       .secret = token},
+      [&](JsonView status) {
+        return Reviewer<std::optional<User>>::Reading{Reviewed(status), token_ttl_};
+      },
+      stop);
+  if (!user) return user.error();
+  if (!*user) return Invalid("the bearer token was rejected");
+  return **user;
 }
 
 }  // namespace skiff::server

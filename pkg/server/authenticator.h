@@ -30,7 +30,7 @@ class Authenticator {
   client::Rest* const api_;
   const Duration token_ttl_;
   Clock& clock_;
-  ReviewCache<Result<User>> reviews_;
+  Reviewer<std::optional<User>> reviews_;
 };
 
 }  // namespace skiff::server

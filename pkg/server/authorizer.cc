@@ -26,15 +26,15 @@ Result<bool> Authorizer::Allows(const User& user, std::string_view verb, std::st
   if (std::ranges::contains(user.groups, std::string_view("system:masters"))) return true;
   if (api_ == nullptr) return false;
 
-  const Json spec = ReviewSpec(user, verb, path);
-  if (const std::optional<bool> known = reviews_.Find(spec.text())) return *known;
-  const Result<JsonDocument> review =
-      SendReview(*api_, "authorization.k8s.io/v1", "SubjectAccessReview", spec, stop);
-  if (!review) return review.error();
-  const JsonView status = (*review)["status"];
-  const bool allowed = status["allowed"].Bool() == true && status["denied"].Bool() != true;
-  reviews_.Put(spec.text(), allowed, allowed ? options_.allowed_ttl : options_.denied_ttl);
-  return allowed;
+  const auto read = [&](JsonView status) -> Reviewer<bool>::Reading {
+    const bool allowed = status["allowed"].Bool() == true && status["denied"].Bool() != true;
+    return {allowed, allowed ? options_.allowed_ttl : options_.denied_ttl};
+  };
+  return reviews_.Ask(*api_,
+                      {.api_version = "authorization.k8s.io/v1",
+                       .kind = "SubjectAccessReview",
+                       .spec = ReviewSpec(user, verb, path)},
+                      read, stop);
 }
 
 }  // namespace skiff::server

@@ -23,7 +23,7 @@ class Authorizer {
  private:
   const AuthorizationOptions options_;
   client::Rest* const api_;
-  ReviewCache<bool> reviews_;
+  Reviewer<bool> reviews_;
 };
 
 }  // namespace skiff::server

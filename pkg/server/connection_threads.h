@@ -9,7 +9,7 @@
 
 namespace skiff::server {
 
-// A thread for each open connection, and none at rest. Thread-safe.
+// A thread for each open connection or other task, and none at rest. Thread-safe.
 class ConnectionThreads {
  public:
   explicit ConnectionThreads(size_t capacity) : capacity_(capacity) {}

@@ -4,14 +4,14 @@
 
 #include "pkg/server/https_server.h"
 
-#include <glog/logging.h>
 #include <httplib.h>
+#include <poll.h>
 
 #include <cerrno>
 #include <system_error>
-#include <thread>
 #include <utility>
 
+#include "pkg/base/failure_log.h"
 #include "pkg/base/strings.h"
 #include "pkg/server/connection_threads.h"
 
@@ -91,11 +91,10 @@ Request Convert(const httplib::Request& parsed) {
 
 class Listener final : public HttpsServer, private httplib::Server {
  public:
-  Listener(std::unique_ptr<Reloaded<TlsContext>> tls, Responder respond)
-      : tls_(std::move(tls)), respond_(std::move(respond)) {
-    // The default, SO_REUSEPORT, would let two processes share the port unawares.
-    set_socket_options(
-        [](socket_t socket) { httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
+  Listener(std::unique_ptr<ServingCertificates> certificates, Responder respond, Chore chore)
+      : certificates_(std::move(certificates)),
+        respond_(std::move(respond)),
+        chore_(std::move(chore)) {
     set_tcp_nodelay(true);
     set_keep_alive_timeout(kReadTimeout.count());
     set_default_headers(
@@ -110,18 +109,22 @@ class Listener final : public HttpsServer, private httplib::Server {
     });
   }
 
-  ~Listener() override {
-    if (!acceptor_.joinable()) return;
-    acceptor_.request_stop();
-    shutdown(svr_sock_, SHUT_RDWR);
-    acceptor_.join();
+  Status Start(const server::Options& options) {
+    // httplib's default would let two processes share the port unawares.
+    set_socket_options([shared = options.share_port](socket_t socket) {
+      httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+      if (shared) httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEPORT, 1);
+    });
+    if (!Bind(options.bind_address, options.port)) {
+      return Failed(std::generic_category().message(errno));
+    }
+    const bool started = acceptor_.Start([this](const std::stop_token& stop) {
+      AcceptUntil(stop);
+      close(svr_sock_);
+    });
+    if (started) return {};
     close(svr_sock_);
-  }
-
-  Status Start(const std::string& address, int port) {
-    if (!Bind(address, port)) return Failed(std::generic_category().message(errno));
-    acceptor_ = std::jthread([this](const std::stop_token& stop) { AcceptUntil(stop); });
-    return {};
+    return Failed("cannot start a thread");
   }
 
  private:
@@ -135,40 +138,45 @@ class Listener final : public HttpsServer, private httplib::Server {
   }
 
   void AcceptUntil(const std::stop_token& stop) {
-    int logged = 0;
+    const std::stop_callback interrupt(stop, [this] { shutdown(svr_sock_, SHUT_RDWR); });
     while (!stop.stop_requested()) {
+      pollfd waiting{.fd = svr_sock_, .events = POLLIN};
+      if (poll(&waiting, 1, static_cast<int>(chore_() / 1ms) + 1) <= 0) continue;
       if (const int socket = accept4(svr_sock_, nullptr, nullptr, SOCK_CLOEXEC); socket >= 0) {
-        logged = 0;
-        StartServing(socket);
+        StartServing(socket, stop);
       } else if (const int error = errno; SystemClock().Sleep(kAcceptPause, stop)) {
-        LOG_IF(WARNING, std::exchange(logged, error) != error)
-            << "the secure port cannot accept connections, and keeps trying: "
-            << std::generic_category().message(error);
+        failures_.Failed("the secure port cannot accept connections, and keeps trying",
+                         Failed(std::generic_category().message(error)));
       }
     }
   }
 
-  void StartServing(int socket) {
-    const bool started = connections_.Start([this, socket](const std::stop_token& stop) {
-      Serve(socket, stop);
+  void StartServing(int socket, const std::stop_token& stop) {
+    const bool started = connections_.Start([this, socket](const std::stop_token& closing) {
+      Serve(socket, /*keep_alive=*/true, closing);
       close(socket);
     });
-    if (!started) close(socket);
+    if (started) return;
+    // An unanswered liveness probe would restart a process that is merely short of threads.
+    failures_.Failed("the secure port answers one request at a time",
+                     Failed("cannot start a thread"));
+    Serve(socket, /*keep_alive=*/false, stop);
+    close(socket);
   }
 
-  void Serve(int socket, const std::stop_token& stop) {
+  void Serve(int socket, bool keep_alive, const std::stop_token& stop) {
     const std::stop_callback interrupt(stop, [socket] { shutdown(socket, SHUT_RDWR); });
     closing_ = stop;
-    TlsConnection connection(tls_->Get(), socket);
+    TlsConnection connection(*certificates_, socket);
     if (!connection.Handshake(In(kReadTimeout))) return;
     std::string unread;
-    while (ServeRequest(connection, unread)) {
+    while (ServeRequest(connection, keep_alive, unread)) {
     }
     connection.Finish(In(kLinger));
   }
 
   // Whether another request may follow.
-  bool ServeRequest(TlsConnection& connection, std::string& unread) {
+  bool ServeRequest(TlsConnection& connection, bool keep_alive, std::string& unread) {
     const Instant deadline = In(kReadTimeout);
     size_t end = unread.find(kEndOfHead);
     while (end == std::string::npos && unread.size() < kMaxRequestBytes) {
@@ -189,7 +197,7 @@ class Listener final : public HttpsServer, private httplib::Server {
     const auto prepare = [&](httplib::Request& request) {
       request.ssl = connection.session();
       request.ranges.clear();
-      at_next_request = BodySize(request) == 0;
+      at_next_request = keep_alive && BodySize(request) == 0;
       if (!at_next_request) {
         request.headers.erase("Connection");
         request.headers.erase("Expect");
@@ -203,19 +211,22 @@ class Listener final : public HttpsServer, private httplib::Server {
   // Of this thread's connection: httplib passes its handler nothing of ours.
   static inline thread_local std::stop_token closing_;
 
-  const std::unique_ptr<Reloaded<TlsContext>> tls_;
+  const std::unique_ptr<ServingCertificates> certificates_;
   const Responder respond_;
+  const Chore chore_;
+  FailureLog failures_;
   ConnectionThreads connections_{kMaxConnections};
-  std::jthread acceptor_;
+  ConnectionThreads acceptor_{1};
 };
 
 }  // namespace
 
-Result<std::unique_ptr<HttpsServer>> HttpsServer::Listen(const std::string& address, int port,
-                                                         std::unique_ptr<Reloaded<TlsContext>> tls,
-                                                         Responder respond) {
-  auto listener = std::make_unique<Listener>(std::move(tls), std::move(respond));
-  if (const Status status = listener->Start(address, port); !status.ok()) return status;
+Result<std::unique_ptr<HttpsServer>> HttpsServer::Listen(
+    const Options& options, std::unique_ptr<ServingCertificates> certificates, Responder respond,
+    Chore chore) {
+  auto listener =
+      std::make_unique<Listener>(std::move(certificates), std::move(respond), std::move(chore));
+  if (const Status status = listener->Start(options); !status.ok()) return status;
   return std::unique_ptr<HttpsServer>(std::move(listener));
 }
 

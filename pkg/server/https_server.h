@@ -3,7 +3,6 @@
 #include <functional>
 #include <memory>
 #include <stop_token>
-#include <string>
 
 #include "pkg/server/request.h"
 #include "pkg/server/tls.h"
@@ -17,9 +16,12 @@ class HttpsServer {
   // Runs on the connection's thread. `stop` says that the connection is being closed.
   using Responder = std::function<Reply(const Request&, const std::stop_token& stop)>;
 
-  static Result<std::unique_ptr<HttpsServer>> Listen(const std::string& address, int port,
-                                                     std::unique_ptr<Reloaded<TlsContext>> tls,
-                                                     Responder respond);
+  // Runs on the listener's thread, and must not block. It returns when to call it again.
+  using Chore = std::function<Duration()>;
+
+  static Result<std::unique_ptr<HttpsServer>> Listen(
+      const Options& options, std::unique_ptr<ServingCertificates> certificates, Responder respond,
+      Chore chore);
   virtual ~HttpsServer() = default;
 };
 

@@ -27,6 +27,19 @@ constexpr Setting<int> kPort{
      .help = "The HTTPS port for health checks and metrics. 0 turns it off.",
      .min = 0,
      .max = 65535}};
+constexpr Setting<bool> kSharePort{
+    {.flag = "permit-port-sharing",
+     .key = "secureServing.permitPortSharing",
+     .preset = "false",
+     .help =
+         "Bind with `SO_REUSEPORT`, so that a successor can start while this process listens."}};
+constexpr Setting<bool> kShareAddress{
+    {.flag = "permit-address-sharing",
+     .key = "secureServing.permitAddressSharing",
+     .preset = "false",
+     .help =
+         "Bind with `SO_REUSEADDR`, so that a restart need not wait for old connections to time "
+         "out. Like the reference on Linux, skiff does so even without this."}};
 constexpr Setting<Path> kCertFile{
     {.flag = "tls-cert-file",
      .key = "secureServing.tlsCertFile",
@@ -34,6 +47,11 @@ constexpr Setting<Path> kCertFile{
 constexpr Setting<Path> kKeyFile{{.flag = "tls-private-key-file",
                                   .key = "secureServing.tlsPrivateKeyFile",
                                   .help = "The key of the serving certificate."}};
+constexpr Setting<settings::CertificateList> kNamedCertificates{
+    {.flag = "tls-sni-cert-key",
+     .key = "secureServing.tlsSNICertKeys",
+     .help = "A certificate and its key, for clients that ask for one of the given names, or else "
+             "of its own: `a.crt,a.key:a.test,*.b.test`. Repeat the flag for each."}};
 constexpr Setting<Path> kCertDir{
     {.flag = "cert-dir",
      .key = "secureServing.certDir",
@@ -143,6 +161,7 @@ Result<TlsOptions> TlsFrom(const settings::Values& values) {
   TlsOptions tls{.cert_file = values.Get(kCertFile).text,
                  .key_file = values.Get(kKeyFile).text,
                  .cert_dir = values.Get(kCertDir).text,
+                 .named = values.Get(kNamedCertificates),
                  .min_version = TLS1_VERSION + (values.Get(kMinVersion).back() - '0'),
                  .ciphers = "ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES+SHA1"};
   if (tls.cert_file.empty() != tls.key_file.empty()) {
@@ -174,16 +193,29 @@ Result<List> AlwaysAllowedFrom(const settings::Values& values) {
 }  // namespace
 
 std::vector<settings::AnySetting> Settings() {
-  return {kBindAddress,   kPort,
-          kCertFile,      kKeyFile,
-          kCertDir,       kMinVersion,
-          kCipherSuites,  kAuthenticationKubeconfig,
-          kSkipLookup,    kTokenTtl,
-          kClientCa,      kProxyCa,
-          kProxyNames,    kUsernameHeaders,
-          kUidHeaders,    kGroupHeaders,
-          kExtraPrefixes, kAuthorizationKubeconfig,
-          kAlwaysAllowed, kAllowedTtl,
+  return {kBindAddress,
+          kPort,
+          kSharePort,
+          kShareAddress,
+          kCertFile,
+          kKeyFile,
+          kNamedCertificates,
+          kCertDir,
+          kMinVersion,
+          kCipherSuites,
+          kAuthenticationKubeconfig,
+          kSkipLookup,
+          kTokenTtl,
+          kClientCa,
+          kProxyCa,
+          kProxyNames,
+          kUsernameHeaders,
+          kUidHeaders,
+          kGroupHeaders,
+          kExtraPrefixes,
+          kAuthorizationKubeconfig,
+          kAlwaysAllowed,
+          kAllowedTtl,
           kDeniedTtl};
 }
 
@@ -198,6 +230,7 @@ Result<Options> OptionsFrom(const settings::Values& values) {
 
   return Options{.bind_address = address,
                  .port = values.Get(kPort),
+                 .share_port = values.Get(kSharePort),
                  .tls = *tls,
                  .authentication = {.kubeconfig = values.Get(kAuthenticationKubeconfig).text,
                                     .skip_lookup = values.Get(kSkipLookup),

@@ -12,6 +12,7 @@ struct TlsOptions {
   std::string cert_file;
   std::string key_file;
   std::string cert_dir;
+  settings::CertificateList named;
   // Both in OpenSSL's terms.
   int min_version = 0;
   std::string ciphers;  // Up to TLS 1.2.
@@ -45,6 +46,7 @@ struct AuthorizationOptions {
 struct Options {
   std::string bind_address;
   int port = 0;  // With 0, open no SecurePort.
+  bool share_port = false;
   TlsOptions tls;
   AuthenticationOptions authentication;
   AuthorizationOptions authorization;

@@ -2,9 +2,9 @@
 
 #include <glog/logging.h>
 
-#include <thread>
 #include <utility>
 
+#include "pkg/base/failure_log.h"
 #include "pkg/client/http_transport.h"
 #include "pkg/client/kubeconfig.h"
 #include "pkg/server/authenticator.h"
@@ -28,12 +28,11 @@ Result<Api> Delegate(std::string_view flag, const std::string& kubeconfig,
   Result<std::shared_ptr<client::Transport>> transport =
       client::MakeHttpTransport(std::move(*config));
   if (!transport) return transport.error().In(flag);
-  // Both reviews fit into the 10 s that Prometheus gives a scrape.
   const client::ClientOptions options{.user_agent = user_agent,
                                       .qps = 200,
                                       .burst = 400,
                                       .timeout = 5s,
-                                      .retries = 1,
+                                      .retries = 0,
                                       .controller = "secure-port"};
   return std::make_unique<client::Rest>(std::move(*transport), options, clock, metrics);
 }
@@ -54,26 +53,23 @@ class OpenPort final : public SecurePort {
   OpenPort(const Options& options, std::vector<Route> routes, std::unique_ptr<TrustSource> trust,
            Api authentication, Api authorization, Clock& clock)
       : routes_(std::move(routes)),
-        trust_(std::move(trust)),
         authentication_(std::move(authentication)),
         authorization_(std::move(authorization)),
+        trust_(std::move(trust)),
         authenticator_(*trust_, authentication_.get(), options.authentication.token_ttl, clock),
         authorizer_(options.authorization, authorization_.get(), clock),
-        clock_(clock) {}
+        refusals_(clock) {}
 
-  Status Listen(const Options& options, std::unique_ptr<Reloaded<TlsContext>> tls) {
+  Status Listen(const Options& options, std::unique_ptr<ServingCertificates> certificates) {
     const std::string place =
         client::Url{.host = options.bind_address, .port = options.port}.HostAndPort();
-    auto server = HttpsServer::Listen(options.bind_address, options.port, std::move(tls),
-                                      std::bind_front(&OpenPort::Respond, this));
+    auto server = HttpsServer::Listen(
+        options, std::move(certificates), std::bind_front(&OpenPort::Respond, this),
+        [this]() -> Duration { return authentication_ ? trust_->Follow(*authentication_) : 24h; });
     if (!server)
       return server.error().In(
           StrCat("cannot listen on ", place, " (--bind-address, --secure-port)"));
     server_ = std::move(*server);
-    if (authentication_) {
-      look_up_ = std::jthread(
-          [this](const std::stop_token& stop) { trust_->Follow(*authentication_, stop); });
-    }
     LOG(INFO) << "serving HTTPS on " << place;
     return {};
   }
@@ -104,24 +100,17 @@ class OpenPort final : public SecurePort {
     return NotFound();
   }
 
-  // Anybody can cause these, so they must not fill the log.
   void Warn(const Status& cause) {
-    const std::scoped_lock lock(mutex_);
-    if (clock_.Now() < quiet_until_) return;
-    quiet_until_ = clock_.Now() + 10s;
-    LOG(WARNING) << "refused a request to the secure port: " << EscapeControls(cause.message());
+    refusals_.Failed("refused a request to the secure port", cause);
   }
 
   const std::vector<Route> routes_;
-  const std::unique_ptr<TrustSource> trust_;
   const Api authentication_;
   const Api authorization_;
+  const std::unique_ptr<TrustSource> trust_;
   Authenticator authenticator_;
   Authorizer authorizer_;
-  Clock& clock_;
-  std::mutex mutex_;
-  Instant quiet_until_;
-  std::jthread look_up_;
+  FailureLog refusals_;
   std::unique_ptr<HttpsServer> server_;
 };
 
@@ -131,8 +120,8 @@ Result<std::unique_ptr<SecurePort>> SecurePort::Open(const Options& options,
                                                      std::vector<Route> routes,
                                                      const std::string& user_agent, Clock& clock,
                                                      metrics::Registry& metrics) {
-  auto tls = LoadTlsContext(options.tls, clock);
-  if (!tls) return tls.error();
+  auto certificates = ServingCertificates::Load(options.tls, clock);
+  if (!certificates) return certificates.error();
   auto trust = TrustSource::Load(options.authentication, clock);
   if (!trust) return trust.error();
   Result<Api> authentication = Delegate(
@@ -145,7 +134,8 @@ Result<std::unique_ptr<SecurePort>> SecurePort::Open(const Options& options,
   auto port =
       std::make_unique<OpenPort>(options, std::move(routes), std::move(*trust),
                                  std::move(*authentication), std::move(*authorization), clock);
-  if (const Status status = port->Listen(options, std::move(*tls)); !status.ok()) return status;
+  if (const Status status = port->Listen(options, std::move(*certificates)); !status.ok())
+    return status;
   return std::unique_ptr<SecurePort>(std::move(port));
 }
 

@@ -96,9 +96,9 @@ class TlsTest : public testing::Test {
 };
 
 TEST_F(TlsTest, KeepsItsOwnCertificateAcrossStartsAndItsKeyPrivate) {
-  ASSERT_TRUE(LoadTlsContext(options_, clock_));
+  ASSERT_TRUE(ServingCertificates::Load(options_, clock_));
   const std::string first = ReadFile(File("crt")).value();
-  ASSERT_TRUE(LoadTlsContext(options_, clock_));
+  ASSERT_TRUE(ServingCertificates::Load(options_, clock_));
   EXPECT_EQ(ReadFile(File("crt")).value(), first);
   using std::filesystem::perms;
   EXPECT_EQ(std::filesystem::status(File("key")).permissions(),
@@ -106,19 +106,60 @@ TEST_F(TlsTest, KeepsItsOwnCertificateAcrossStartsAndItsKeyPrivate) {
 }
 
 TEST_F(TlsTest, ServesTheOldPairUntilTheNewOneIsWhole) {
-  const auto tls = LoadTlsContext(options_, clock_).value();
-  const TlsContext first = tls->Get();
+  const auto tls = ServingCertificates::Load(options_, clock_).value();
+  const TlsContext first = tls->Default();
   const KeyPair next = MakeSelfSigned({.common_name = "next"}, clock_.WallNow()).value();
   Save("crt", next.certificate_pem);
   clock_.Step(1s);
-  EXPECT_EQ(tls->Get(), first);
-  EXPECT_TRUE(LoadTlsContext(options_, clock_)
+  EXPECT_EQ(tls->Default(), first);
+  EXPECT_TRUE(ServingCertificates::Load(options_, clock_)
                   .status()
                   .message()
                   .contains("the key is not the certificate's"));
   Save("key", next.key_pem);
   clock_.Step(1s);
-  EXPECT_NE(tls->Get(), first);
+  EXPECT_NE(tls->Default(), first);
+}
+
+TEST_F(TlsTest, ChoosesACertificateByTheNameThatIsAskedFor) {
+  std::filesystem::create_directories(options_.cert_dir);
+  const auto add = [&](const std::string& common_name, const settings::List& names) {
+    const KeyPair pair = MakeSelfSigned({.common_name = common_name}, clock_.WallNow()).value();
+    Save(common_name + ".crt", pair.certificate_pem);
+    Save(common_name + ".key", pair.key_pem);
+    options_.named.push_back({{File(common_name + ".crt")}, {File(common_name + ".key")}, names});
+  };
+  add("wild", {"*.A.test"});
+  add("exact", {"x.a.test", "10.0.0.1"});
+  add("late", {"x.a.test"});
+  add("own.b.test", {});
+  add("*.b.test", {});
+  const auto certificates = ServingCertificates::Load(options_, clock_).value();
+  const auto subject = [](const TlsContext& context) -> std::string {
+    if (!context) return "default";
+    std::array<char, 64> text{};
+    return X509_NAME_oneline(X509_get_subject_name(SSL_CTX_get0_certificate(context.get())),
+                             text.data(), text.size());
+  };
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"X.a.test", "/CN=exact"},
+      {"y.a.test", "/CN=wild"},
+      {"z.y.a.test", "default"},
+      {"a.test", "default"},
+      {"exact", "default"},
+      {"", "default"},
+      {"own.b.test", "/CN=own.b.test"},
+      {"y.b.test", "/CN=*.b.test"},
+  };
+  for (const auto& [name, wanted] : cases) {
+    EXPECT_EQ(subject(certificates->ForName(name)), wanted) << name;
+  }
+  EXPECT_EQ(subject(certificates->ForAddress("10.0.0.1")), "/CN=exact");
+  EXPECT_EQ(subject(certificates->ForAddress("127.0.0.1")), "default");
+
+  Save("late.key", "");
+  const Status broken = ServingCertificates::Load(options_, clock_).status();
+  EXPECT_TRUE(broken.message().starts_with("--tls-sni-cert-key: " + File("late.crt"))) << broken;
 }
 
 TEST(CertificatesTest, ReadsPemAsEditorsSaveItAndRefusesTheRest) {

@@ -9,16 +9,9 @@
 
 #include "pkg/base/clock.h"
 #include "pkg/server/certificates.h"
-#include "pkg/server/options.h"
-#include "pkg/server/reloaded.h"
+#include "pkg/server/serving_certificates.h"
 
 namespace skiff::server {
-
-using TlsContext = std::shared_ptr<SSL_CTX>;
-
-// The serving certificate: the given one, or else one that is self-signed. An error names the flag.
-Result<std::unique_ptr<Reloaded<TlsContext>>> LoadTlsContext(const TlsOptions& options,
-                                                             Clock& clock);
 
 // What the client presented, unverified. It has proved that it holds the leaf's key.
 Chain PeerChain(const SSL* session);
@@ -27,7 +20,7 @@ Chain PeerChain(const SSL* session);
 class TlsConnection {
  public:
   // `socket` stays the caller's to close.
-  TlsConnection(const TlsContext& context, int socket);
+  TlsConnection(ServingCertificates& certificates, int socket);
 
   bool Handshake(Instant deadline);
   // Appends at least a byte.

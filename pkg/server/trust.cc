@@ -1,10 +1,7 @@
 #include "pkg/server/trust.h"
 
-#include <glog/logging.h>
-
 #include <utility>
 
-#include "pkg/base/backoff.h"
 #include "pkg/base/json_reader.h"
 
 namespace skiff::server {
@@ -101,18 +98,25 @@ Status TrustSource::LookUp(client::Rest& api, const std::stop_token& stop) {
   return {};
 }
 
-void TrustSource::Follow(client::Rest& api, const std::stop_token& stop) {
-  if (options_.skip_lookup || (client_file_ && proxy_file_)) return;
-  Backoff backoff;
-  bool failing = false;
-  for (Duration pause = 0s; clock_.Sleep(pause, stop);) {
+Duration TrustSource::Follow(client::Rest& api) {
+  if (options_.skip_lookup || (client_file_ && proxy_file_)) return 24h;
+  const Instant now = clock_.Now();
+  const Instant due = due_;
+  if (due == Instant::max()) return 1s;
+  if (now < due) return due - now;
+
+  due_ = Instant::max();
+  const bool started = look_ups_.Start([this, &api](const std::stop_token& stop) {
     const Status status = LookUp(api, stop);
-    LOG_IF(WARNING, !status.ok() && !failing && !stop.stop_requested())
-        << "cannot read the client CAs from the ConfigMap kube-system/" << kConfigMap
-        << ", and will keep trying: " << status;
-    failing = !status.ok();
-    pause = failing && status.code() != 403 ? backoff.Next(clock_.Now()) : kLookUpPeriod;
-  }
+    failures_.Failed(StrCat("cannot read the client CAs from the ConfigMap kube-system/",
+                            kConfigMap, ", and will keep trying"),
+                     status);
+    if (status.ok()) failures_.Recovered("read the client CAs");
+    const bool soon = !status.ok() && status.code() != 403;
+    due_ = clock_.Now() + (soon ? backoff_.Next(clock_.Now()) : kLookUpPeriod);
+  });
+  if (!started) due_ = now;
+  return 1s;
 }
 
 }  // namespace skiff::server

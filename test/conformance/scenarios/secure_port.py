@@ -8,8 +8,18 @@ import signal
 import socket
 import ssl
 import subprocess
+import time
 
-from scenarios._runtime import ENDPOINTS, SecurePort, account_token, certificate, expect_exit, folder, trusting
+from scenarios._runtime import (
+    ENDPOINTS,
+    SecurePort,
+    account_token,
+    api_server_down,
+    certificate,
+    expect_exit,
+    folder,
+    trusting,
+)
 
 from harness.process import free_port
 from harness.scenario import beyond, scenario
@@ -85,6 +95,42 @@ def rotated_certificate_is_served_without_a_restart(t):
 
 
 @scenario
+def certificate_is_chosen_by_the_name_that_the_client_asks_for(t):
+    pairs = {name: certificate(t, name, f"DNS:{name}.own.test") for name in ("plain", "wild", "exact", "late", "own")}
+    names = {"wild": ":*.a.test", "exact": ":x.a.test,y.b.test,127.0.0.1", "late": ":x.a.test", "own": ""}
+    flags = [f"--tls-sni-cert-key={pairs[name][0]},{pairs[name][1]}{given}" for name, given in names.items()]
+    port, _ = serve(t, f"--tls-cert-file={pairs['plain'][0]}", f"--tls-private-key-file={pairs['plain'][1]}", *flags)
+
+    def served(host, newest=ssl.TLSVersion.TLSv1_3):
+        tls = client_tls()
+        tls.maximum_version = newest
+        with tls.wrap_socket(socket.create_connection(("127.0.0.1", port.port), 5), server_hostname=host) as connection:
+            shown = connection.getpeercert(binary_form=True)
+        return next(name for name, (cert, _) in pairs.items() if ssl.PEM_cert_to_DER_cert(cert.read_text()) == shown)
+
+    wanted = {"x.a.test": "exact", "Y.b.test": "exact", "y.a.test": "wild", "z.y.a.test": "plain", None: "exact"}
+    wanted |= {"own.own.test": "own", "unknown.test": "plain"}
+    for version in (ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3):
+        assert {host: served(host, version) for host in wanted} == wanted
+    pairs["renewed"] = certificate(t, "renewed")
+    for new, old in zip(pairs["renewed"], pairs.pop("wild"), strict=True):
+        shutil.copy(new, old)
+    time.sleep(2)
+    assert served("y.a.test") == "renewed"
+
+
+@scenario
+def successor_binds_the_port_while_old_connections_linger(t):
+    for flag in ("--permit-address-sharing=true", "--permit-address-sharing=false"):
+        port, manager = serve(t, flag)
+        with connect(port):
+            manager.stop()
+            successor = t.start(ENDPOINTS, *port.flags, flag)
+            t.eventually("the successor serves", lambda: port.get("/healthz")[0] == 200)
+        assert "--permit-address-sharing" not in successor.log.read_text()
+
+
+@scenario
 def self_signed_certificate_in_cert_dir_can_be_trusted(t):
     port, _ = serve(t, f"--cert-dir={folder(t)}/certs")
     verifying = SecurePort(t, folder(t) / "certs/kube-controller-manager.crt")
@@ -133,6 +179,37 @@ def reviews_that_fail_let_nobody_in(t):
     assert port.get("/healthz") == (200, "ok")
     assert port.get("/no-such-page")[0] == 403
     assert monitor not in manager.log.read_text() and t.cluster.token not in manager.log.read_text()
+
+
+@beyond
+def known_scraper_is_served_while_the_api_server_is_down(t):
+    lifetimes = "authentication-token-webhook-cache", "authorization-webhook-cache-authorized"
+    port, manager = serve(t, *(f"--{name}-ttl=1ms" for name in lifetimes))
+    known, unknown, denied = (account_token(t, role) for role in ("system:monitoring", "system:monitoring", None))
+    t.eventually("the scraper gets in", lambda: port.get("/metrics", known)[0] == 200)
+    assert port.get("/metrics", denied)[0] == 403
+    with api_server_down(t):
+        for _ in range(2):
+            assert [port.get("/metrics", token)[0] for token in (known, unknown, denied)] == [200, 401, 403]
+        assert port.get("/configz", known)[0] == 500
+    assert 1 <= manager.log.read_text().count("earlier verdict stand: TokenReview") <= 2
+
+
+@beyond
+def verdict_stands_in_time_for_a_review_that_hangs_but_not_for_one_that_is_refused(t):
+    delegate = t.cluster.kubeconfig(t.proxy.url)
+    flags = f"--authentication-kubeconfig={delegate}", f"--authorization-kubeconfig={delegate}"
+    lifetimes = "authentication-token-webhook-cache", "authorization-webhook-cache-authorized"
+    port, _ = serve(t, *flags, *(f"--{name}-ttl=1ms" for name in lifetimes))
+    monitor = account_token(t, "system:monitoring")
+    t.eventually("the scraper gets in", lambda: port.get("/metrics", monitor)[0] == 200)
+    hanging = t.proxy.hold("reviews")
+    assert (port.get("/metrics", monitor)[0], hanging.hits) == (200, 2)
+    hanging.lift()
+    t.proxy.fail("/subjectaccessreviews", 403)
+    assert port.get("/metrics", monitor)[0] == 500
+    t.proxy.fail("/tokenreviews", 403)
+    assert port.get("/metrics", monitor)[0] == 401
 
 
 @beyond
