@@ -1,9 +1,11 @@
+#include <fcntl.h>
 #include <malloc.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <string>
 #include <vector>
@@ -14,6 +16,16 @@
 #include "pkg/manager/version.h"
 
 namespace {
+
+// A closed standard descriptor would go to the next file or connection, and our output with it.
+bool FillStandardDescriptors() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    // Output to a closed stdout must go on failing; the log may vanish.
+    const int mode = descriptor == STDERR_FILENO ? O_WRONLY : O_RDONLY;
+    if (fcntl(descriptor, F_GETFD) < 0 && open("/dev/null", mode) != descriptor) return false;
+  }
+  return true;
+}
 
 // Each watch holds a connection, and a cluster may have thousands of resources.
 void RaiseOpenFileLimit() {
@@ -42,6 +54,10 @@ void TuneAllocator(char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  if (!FillStandardDescriptors()) {
+    std::perror("skiff: stdin, stdout or stderr is closed, and /dev/null cannot take its place");
+    return EXIT_FAILURE;
+  }
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   TuneAllocator(argv);
   const std::vector<std::string> arguments(argv + 1, argv + argc);

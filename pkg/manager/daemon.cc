@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
+#include <system_error>
 
 #include "pkg/base/memory.h"
 #include "pkg/base/strings.h"
@@ -20,22 +21,39 @@ namespace skiff::manager {
 namespace {
 
 constexpr Duration kLongestShutdown = 4500ms;
+constexpr Duration kLastFlush = 200ms;
 constexpr Duration kTrimPeriod = 5s;
 
-// Turns SIGTERM and SIGINT into a stop, and ends the process if that takes too long.
-std::jthread WatchSignals(const std::stop_source& stop) {
+constexpr metrics::Family kDroppedLines{"skiff_log_lines_dropped_total",
+                                        "Log lines that stderr did not take in time."};
+
+[[noreturn]] void Exit(int code) {
+  FlushLog();
+  std::_Exit(code);
+}
+
+// Turns one of `signals` into a stop, and ends the process if that takes too long.
+[[noreturn]] void KeepHouse(const sigset_t& signals, const std::stop_source& stop) {
+  const timespec period{.tv_sec = kTrimPeriod / 1s};
+  // Relists, handshakes and bursts of work free memory in the middle of the heap.
+  while (sigtimedwait(&signals, nullptr, &period) < 0) TrimHeap();
+  stop.request_stop();
+  SystemClock().Sleep(kLongestShutdown, {});
+  FlushLog(kLastFlush);
+  std::_Exit(EXIT_SUCCESS);
+}
+
+Result<std::jthread> StartHousekeeping(const std::stop_source& stop) {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGTERM);
   sigaddset(&signals, SIGINT);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return std::jthread([signals, stop] {
-    int received = 0;
-    sigwait(&signals, &received);
-    stop.request_stop();
-    SystemClock().Sleep(kLongestShutdown, {});
-    std::_Exit(EXIT_SUCCESS);
-  });
+  try {
+    return std::jthread([signals, stop] { KeepHouse(signals, stop); });
+  } catch (const std::system_error& error) {
+    return Failed(StrCat("cannot start a thread: ", error.what()));
+  }
 }
 
 void LogStart(const Options& options) {
@@ -54,17 +72,20 @@ template <class T>
 T ValueOrExit(const Options& options, Result<T> result) {
   if (result) return std::move(*result);
   LOG(ERROR) << options.Located(result.error()).message();
-  std::_Exit(EXIT_FAILURE);
+  Exit(EXIT_FAILURE);
 }
 
 [[noreturn]] void Serve(const Options& options) {
   const std::stop_source stop;
-  const std::jthread signals = WatchSignals(stop);
+  const std::jthread housekeeping = ValueOrExit(options, StartHousekeeping(stop));
   LogStart(options);
 
   Clock& clock = SystemClock();
   metrics::Registry metrics;
   const metrics::Subscription process = metrics::ReportProcess(metrics);
+  const metrics::Subscription log = metrics.OnScrape([](metrics::Scrape& scrape) {
+    scrape.AddCounter(kDroppedLines, {}, static_cast<double>(DroppedLogLines()));
+  });
   Cluster cluster{ValueOrExit(
       options,
       client::LoadConfig({.kubeconfig = options.kubeconfig, .master = options.master}, clock))};
@@ -76,12 +97,8 @@ T ValueOrExit(const Options& options, Result<T> result) {
     port = ValueOrExit(options, server::SecurePort::Open(options.secure_port, manager->Routes(),
                                                          UserAgent("secure-port"), clock, metrics));
   }
-  // Relists, handshakes and bursts of work free memory in the middle of the heap.
-  const std::jthread trimming([&clock](const std::stop_token& ended) {
-    while (clock.Sleep(kTrimPeriod, ended)) TrimHeap();
-  });
   const Manager::Ending ending = manager->Run(stop.get_token());
-  std::_Exit(ending == Manager::Ending::kStopped ? EXIT_SUCCESS : EXIT_FAILURE);
+  Exit(ending == Manager::Ending::kStopped ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
 }  // namespace
@@ -89,10 +106,12 @@ T ValueOrExit(const Options& options, Result<T> result) {
 void RunDaemon(std::span<const std::string> arguments) {
   const Result<Invocation> invocation = ReadCommandLine(Registry(), arguments, StartLogging);
   if (!invocation) {
+    FlushLog();
     std::cerr << "skiff: " << EscapeControls(invocation.error().message()) << '\n';
     std::_Exit(EXIT_FAILURE);
   }
   if (const auto* printout = std::get_if<Printout>(&*invocation)) {
+    FlushLog();
     if (std::cout << printout->text << std::flush) std::_Exit(EXIT_SUCCESS);
     std::cerr << "skiff: cannot write to stdout\n";
     std::_Exit(EXIT_FAILURE);

@@ -3,17 +3,31 @@
 #include <glog/logging.h>
 #include <unistd.h>
 
-#include <cstdio>
+#include <cstdlib>
+#include <exception>
 
+#include "pkg/base/clock.h"
 #include "pkg/base/json_writer.h"
 #include "pkg/base/strings.h"
+#include "pkg/manager/log_writer.h"
 
 namespace skiff::manager {
 namespace {
 
+constexpr size_t kMaxUnreadBytes = size_t{4} << 20U;
+
+// What follows a crash writes to stderr by itself, and would hang there.
+void FlushOrAbort() {
+  if (!FlushLog()) std::abort();
+}
+
 class StderrSink final : public google::LogSink {
  public:
-  explicit StderrSink(bool json) : json_(json) {}
+  explicit StderrSink(bool json)
+      : json_(json),
+        writer_(STDERR_FILENO, kMaxUnreadBytes, std::bind_front(&StderrSink::GapNotice, this)) {}
+
+  LogWriter& writer() { return writer_; }
 
   using LogSink::send;
   void send(google::LogSeverity severity, const char* /*path*/, const char* file, int line,
@@ -23,13 +37,29 @@ class StderrSink final : public google::LogSink {
                          .file = file,
                          .line = line,
                          .message = {message, length}};
-    const std::string text = json_ ? FormatAsJson(entry) : FormatAsText(entry, getpid());
-    static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr));
+    writer_.Add(Format(entry));
+    if (severity == google::GLOG_FATAL) FlushOrAbort();
   }
 
  private:
+  std::string Format(const LogEntry& entry) const {
+    return json_ ? FormatAsJson(entry) : FormatAsText(entry, getpid());
+  }
+
+  std::string GapNotice(std::uint64_t count) const {
+    return Format({.severity = "WARNING",
+                   .time = SystemClock().WallNow(),
+                   .file = "logging.cc",
+                   .line = __LINE__,
+                   .message = StrCat("lines dropped here because stderr took none: ", count)});
+  }
+
   const bool json_;
+  LogWriter writer_;
 };
+
+// Never freed: its thread may hang in a write.
+StderrSink* sink = nullptr;
 
 }  // namespace
 
@@ -52,7 +82,11 @@ std::string FormatAsJson(const LogEntry& entry) {
   return line.text() + '\n';
 }
 
-void StartLogging(const LogOptions& options) {
+Status StartLogging(const LogOptions& options) {
+  auto started = std::make_unique<StderrSink>(options.json);
+  if (!started->writer().Start()) return Failed("cannot start a thread for the log");
+  sink = started.release();
+
   // glog takes these from GLOG_* variables too, and would then write past the sink.
   FLAGS_logtostderr = FLAGS_logtostdout = FLAGS_alsologtostderr = false;
   FLAGS_stderrthreshold = google::NUM_SEVERITIES;
@@ -63,8 +97,16 @@ void StartLogging(const LogOptions& options) {
        {google::GLOG_INFO, google::GLOG_WARNING, google::GLOG_ERROR, google::GLOG_FATAL}) {
     google::SetLogDestination(severity, "");
   }
-  static StderrSink sink(options.json);
-  google::AddLogSink(&sink);
+  google::AddLogSink(sink);
+  static const std::terminate_handler kReport = std::set_terminate([] {
+    FlushOrAbort();
+    kReport();
+  });
+  return {};
 }
+
+bool FlushLog(Duration patience) { return sink == nullptr || sink->writer().Flush(patience); }
+
+std::uint64_t DroppedLogLines() { return sink == nullptr ? 0 : sink->writer().dropped(); }
 
 }  // namespace skiff::manager

@@ -77,8 +77,10 @@ class ManagerTest : public testing::Test {
          .client_name = "pod-client",
          .create = controller::Create<Deleter<api::Pod>>}};
     flags.emplace_back("--kube-api-qps=-1");
-    options_ = std::get<Options>(
-        ReadCommandLine(registry, flags, [](const LogOptions& /*options*/) {}).value());
+    options_ =
+        std::get<Options>(ReadCommandLine(registry, flags, [](const LogOptions& /*options*/) {
+                            return Status();
+                          }).value());
     const auto connect = [this](const client::Config& /*config*/) {
       return Result<std::shared_ptr<client::Transport>>(server_);
     };

@@ -109,6 +109,8 @@ constexpr Setting<List> kVmodule{
 constexpr Setting<List> kFeatureGates{{.flag = "feature-gates"}};
 constexpr Setting<bool> kMigration{{.flag = "enable-leader-migration", .preset = "false"}};
 constexpr Setting<std::string> kMigrationConfig{{.flag = "leader-migration-config"}};
+// The node lifecycle controller's, which has its default.
+constexpr Setting<double> kZoneThreshold{{.flag = "unhealthy-zone-threshold", .preset = "0"}};
 
 struct Gate {
   std::string_view name;
@@ -241,6 +243,27 @@ Status ReadControllers(const std::vector<controller::Definition>& registry, Opti
   return {};
 }
 
+// These are valid, as they are for the reference, but hardly meant.
+void WarnOfLikelyMistakes(Options& options) {
+  const auto warn = [&](std::string text) {
+    options.warnings.push_back(options.Located(Invalid(std::move(text))).message());
+  };
+  if (options.controllers.empty()) {
+    const List mentions = options.values.Get(kControllers);
+    const bool only_exceptions =
+        !mentions.empty() && std::ranges::all_of(mentions, [](const std::string& name) {
+          return name.starts_with('-');
+        });
+    warn(StrCat("--controllers leaves no controller to run",
+                only_exceptions ? ": to run all but those, add * to the list" : ""));
+  }
+  if (const double share = options.values.Get(kZoneThreshold); share > 1) {
+    warn(StrCat("--unhealthy-zone-threshold is ", share,
+                ", but it is a share, such as 0.55: above 1, evictions are never slowed in a zone "
+                "that is partly down"));
+  }
+}
+
 // Drops the URL's user and password at once, so that nothing can print them later.
 Status ReadMaster(Options& options) {
   std::string url = options.values.Get(kMaster);
@@ -302,6 +325,7 @@ Status Interpret(const std::vector<controller::Definition>& registry, Options& o
   }
   options.secure_port = std::move(*secure_port);
   options.min_resync_period = options.values.Get(kMinResyncPeriod);
+  WarnOfLikelyMistakes(options);
   return {};
 }
 
@@ -355,7 +379,7 @@ Status Options::Located(const Status& error) const {
 
 Result<Invocation> ReadCommandLine(const std::vector<controller::Definition>& registry,
                                    std::span<const std::string> arguments,
-                                   const std::function<void(const LogOptions&)>& start_logging) {
+                                   const std::function<Status(const LogOptions&)>& start_logging) {
   Options options{.table = AllSettings(registry)};
   settings::Table accepted = options.table;
   AddNew(accepted, ReferenceFlags());
@@ -374,7 +398,7 @@ Result<Invocation> ReadCommandLine(const std::vector<controller::Definition>& re
   if (Status applied = ApplyConfigFile(*flags, options); !applied.ok()) return applied;
   const Result<LogOptions> logging = ReadLogging(options.values);
   if (!logging) return options.Located(logging.error());
-  start_logging(*logging);
+  if (Status started = start_logging(*logging); !started.ok()) return started;
   if (const Status valid = Interpret(registry, options); !valid.ok()) return options.Located(valid);
   if (options.values.Get(kPrintConfig)) {
     return Invocation(Printout{settings::PrintConfig(options.table, options.values)});

@@ -52,6 +52,6 @@ using Invocation = std::variant<Options, Printout>;
 // `start_logging` once it knows how to log, before anything that may log.
 Result<Invocation> ReadCommandLine(const std::vector<controller::Definition>& registry,
                                    std::span<const std::string> arguments,
-                                   const std::function<void(const LogOptions&)>& start_logging);
+                                   const std::function<Status(const LogOptions&)>& start_logging);
 
 }  // namespace skiff::manager

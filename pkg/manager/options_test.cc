@@ -28,7 +28,8 @@ std::vector<controller::Definition> SampleRegistry() {
 
 Result<Invocation> Read(const Arguments& arguments,
                         const std::vector<controller::Definition>& registry = SampleRegistry()) {
-  return ReadCommandLine(registry, arguments, [](const LogOptions& /*options*/) {});
+  return ReadCommandLine(registry, arguments,
+                         [](const LogOptions& /*options*/) { return Status(); });
 }
 
 Options OptionsOf(const Arguments& arguments) {
@@ -76,6 +77,21 @@ TEST(CommandLine, WarnsOnceOfWhatHasNoEffect) {
                        "--feature-gates=A=true,kube:B=false",
                        "skiff does not have these controllers, so they do not run: "
                        "bootstrap-signer-controller, ttl-controller"}));
+}
+
+TEST(CommandLine, WarnsOfSettingsThatCannotBeMeant) {
+  const auto warnings = [](const Arguments& arguments) {
+    return Join(std::get<Options>(Read(arguments, Registry()).value()).warnings, "\n");
+  };
+  for (const char* flag : {"--controllers=", "--controllers=-namespace", "--controllers=route"}) {
+    EXPECT_TRUE(warnings({flag}).contains("--controllers leaves no controller to run")) << flag;
+  }
+  EXPECT_TRUE(warnings({"--controllers=-namespace"}).contains("add *"));
+  EXPECT_TRUE(warnings({"--controllers=garbagecollector", "--enable-garbage-collector=false"})
+                  .contains("no controller"));
+  EXPECT_EQ(warnings({"--unhealthy-zone-threshold=1"}), "");
+  EXPECT_TRUE(warnings({ConfigFlag("nodeLifecycle: {unhealthyZoneThreshold: 55}")})
+                  .starts_with(ConfigPath() + ":3: nodeLifecycle.unhealthyZoneThreshold is 55,"));
 }
 
 TEST(CommandLine, NamesWhatItRefuses) {

@@ -9,7 +9,8 @@ namespace skiff::manager {
 namespace {
 
 constexpr std::string_view kSwitches =
-    "allocate-node-cidrs authentication-skip-lookup authentication-tolerate-lookup-failure "
+    "allocate-node-cidrs allow-untagged-cloud authentication-skip-lookup "
+    "authentication-tolerate-lookup-failure "
     "configure-cloud-routes contention-profiling disable-attach-detach-reconcile-sync "
     "disable-force-detach-on-timeout disable-http2-serving enable-dynamic-provisioning "
     "enable-garbage-collector enable-hostpath-provisioner enable-leader-migration leader-elect "
@@ -45,7 +46,7 @@ constexpr std::string_view kDurations =
     "leader-elect-lease-duration leader-elect-renew-deadline leader-elect-retry-period "
     "legacy-service-account-token-clean-up-period log-flush-frequency min-resync-period "
     "mirroring-endpointslice-updates-batch-period namespace-sync-period node-monitor-grace-period "
-    "node-monitor-period node-startup-grace-period pvclaimbinder-sync-period "
+    "node-monitor-period node-startup-grace-period node-sync-period pvclaimbinder-sync-period "
     "resource-quota-sync-period route-reconciliation-period";
 
 constexpr std::string_view kLists =

@@ -8,7 +8,8 @@
 // What kube-controller-manager's command line may hold, whether skiff acts on it or not.
 namespace skiff::manager {
 
-// All but --help and --version, with their types and nothing else.
+// All but --help and --version, the two that its help hides included, with their types and nothing
+// else.
 settings::Table ReferenceFlags();
 
 struct ControllerName {

@@ -1,12 +1,14 @@
 """The command line and the log of the real process."""
 
+import contextlib
 import json
+import os
 import re
 import signal
 import socket
 import subprocess
 
-from scenarios._runtime import ENDPOINTS, expect_action, expect_exit, folder, service
+from scenarios._runtime import ENDPOINTS, SecurePort, config_flag, expect_action, expect_exit, folder, service
 
 from harness.cluster import program
 from harness.scenario import beyond
@@ -87,3 +89,43 @@ def port_in_use_ends_the_process_before_any_request(t):
         manager = t.start(ENDPOINTS, f"--secure-port={port}", via=t.proxy)
         assert expect_exit(t, manager) == 1
     assert str(port) in manager.log.read_text() and not t.proxy.requests
+
+
+@beyond
+def settings_that_cannot_be_meant_draw_a_warning(t):
+    text = "apiVersion: skiff/v1alpha1\nkind: Configuration\nnodeLifecycle:\n  unhealthyZoneThreshold: 55\n"
+    manager = t.start("-namespace", config_flag(t, text))
+    t.eventually("it has started", lambda: "the API server is" in manager.log.read_text())
+    warnings = "\n".join(re.findall(r"^W.*", manager.log.read_text(), re.M))
+    assert "--controllers leaves no controller to run" in warnings
+    assert "config.yaml:4: nodeLifecycle.unhealthyZoneThreshold is 55" in warnings
+
+
+def start_redirected(t, redirections, *flags):
+    common = f"--kubeconfig={t.cluster.kubeconfig()}", f"--controllers={ENDPOINTS}", "--leader-elect=false"
+    return t.launch(["sh", "-c", f'exec "$@" {redirections}', "sh", t.binary, *common, *flags])
+
+
+@beyond
+def closed_standard_descriptors_go_to_no_connection(t):
+    pid = folder(t) / "pid"
+    start_redirected(t, f"<&- >&- 2>&- $(echo $$ >{pid})", "--secure-port=0")
+    expect_action(t)
+    assert [os.readlink(f"/proc/{int(pid.read_text())}/fd/{number}") for number in range(3)] == ["/dev/null"] * 3
+    assert expect_exit(t, start_redirected(t, ">&-", "--print-config")) == 1
+
+
+@beyond
+def log_that_nobody_reads_holds_up_neither_work_nor_the_exit(t):
+    pipe = folder(t) / "log"
+    os.mkfifo(pipe)
+    reader = os.open(pipe, os.O_RDWR | os.O_NONBLOCK)
+    t.defer(lambda: os.close(reader))
+    with contextlib.suppress(BlockingIOError):
+        while True:
+            os.write(reader, b"\n")
+    port = SecurePort(t)
+    manager = start_redirected(t, f"2>{pipe}", "-v6", "--bind-address=127.0.0.1", *port.flags)
+    expect_action(t)
+    assert "skiff_log_lines_dropped_total 0" in port.get("/metrics", t.cluster.token)[1]
+    assert manager.stop(signal.SIGTERM) == 0
