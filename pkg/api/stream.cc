@@ -6,6 +6,7 @@
 
 #include "pkg/api/json_splitter.h"
 #include "pkg/api/protobuf.h"
+#include "pkg/base/json_reader.h"
 #include "pkg/base/strings.h"
 
 namespace skiff::api {
@@ -118,12 +119,23 @@ class JsonList final : public ListSplitter {
 
   Result<ListMeta> Finish() override {
     const std::string_view items = FindMember(remainder_, "items");
-    if (items != "[]" && items != "null")
+    if (items != "[]" && items != "null" && !OmitsEmptyItems()) {
       return Malformed("the list is cut short, or has no items");
+    }
     return DecodeListMeta({.format = Format::kJson, .bytes = remainder_}, {});
   }
 
  private:
+  // Some aggregated APIs leave out an empty "items". Any other member might hold the objects.
+  bool OmitsEmptyItems() const {
+    const Result<JsonDocument> list = JsonDocument::Parse(remainder_);
+    return list && (*list)["metadata"].IsObject() &&
+           std::ranges::all_of(list->root().Members(), [](const auto& member) {
+             return member.first == "kind" || member.first == "apiVersion" ||
+                    member.first == "metadata";
+           });
+  }
+
   bool FollowsItemsKey() const {
     // Not Trim, which would pass over the same leading space for each bracket.
     const auto trim_end = [](std::string_view text) {

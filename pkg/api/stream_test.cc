@@ -81,8 +81,12 @@ TEST(ListSplitter, OnlyAListReadsAsAnEmptyList) {
                      R"({"kind":"PodList","metadata":{"resourceVersion":"1"},"items":null})"),
             "1 ");
   EXPECT_EQ(ReadList(Format::kProtobuf, wire::Body("PodList", Bytes(1, Bytes(2, "1")))), "1 ");
+  EXPECT_EQ(ReadList(Format::kJson, R"({"kind":"WidgetList","apiVersion":"x/v1","metadata":{}})"),
+            " ");
   for (const char* json :
-       {"{}", "<html>", R"({"kind":"Status","metadata":{},"items":[]})", R"({"kind":"PodList"})",
+       {R"({"kind":"PodList","metadata":{})", R"({"kind":"Status","metadata":{}})",
+        R"({"kind":"PodList","metadata":{},"Items":[{}]})", "{}", "<html>",
+        R"({"kind":"Status","metadata":{},"items":[]})", R"({"kind":"PodList"})",
         R"({"kind":"PodList","items":{}})", R"({"kind":"PodList","items":[{}]})",
         R"({"kind":"PodList","items":[{"metadata":{"name":"a"}},]})"}) {
     EXPECT_FALSE(ReadList(Format::kJson, json)) << json;

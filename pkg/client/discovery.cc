@@ -20,6 +20,8 @@ constexpr size_t kParallelRequests = 8;
 // Each version may cost a request, and each resource a watch and a copy of its group's name.
 constexpr size_t kMaxGroupVersions = 10'000;
 constexpr size_t kMaxResourcesOfVersion = 10'000;
+// From this many on, only resources that can be deleted are kept.
+constexpr size_t kMaxReadOnlyResources = 1'000;
 constexpr size_t kMaxNameBytes = 253;
 
 using Resources = Result<std::vector<ServedResource>>;
@@ -69,11 +71,21 @@ struct Entry {
   std::optional<bool> namespaced;
 };
 
+// Metrics adapters name a resource after each metric, whatever that is called.
+bool CanBeRequested(std::string_view plural) {
+  return !plural.empty() && plural != "." && plural != ".." && !plural.contains('/') &&
+         plural.size() <= kMaxNameBytes;
+}
+
+// An odd resource fails its version only where it may hold objects that have to be deleted.
 Status AddResource(const GroupVersion& in, JsonView item, const Entry& entry,
                    std::vector<ServedResource>& resources) {
   std::optional<std::vector<std::string>> verbs = ReadStrings(item["verbs"]);
-  if (!IsName(entry.plural) || !verbs) return Malformed("a malformed resource is listed");
+  if (!item.IsObject() || !verbs) return Malformed("a malformed resource is listed");
+  if (!CanBeRequested(entry.plural)) return {};
   if (entry.kind.empty() && verbs->empty()) return {};  // Only its subresources exist.
+  const bool deletable = std::ranges::contains(*verbs, "delete");
+  if (!deletable && (!entry.namespaced || resources.size() >= kMaxReadOnlyResources)) return {};
   if (!entry.namespaced) return Malformed("a resource without a scope is listed");
   if (resources.size() == kMaxResourcesOfVersion) {
     return TooMany(kMaxResourcesOfVersion, "resources");
@@ -91,7 +103,8 @@ Status AddResource(const GroupVersion& in, JsonView item, const Entry& entry,
 }
 
 Resources ReadAggregatedResources(const GroupVersion& in, JsonView version) {
-  if (version["freshness"].String() == "Stale") {
+  const std::string_view freshness = version["freshness"].String();
+  if (!freshness.empty() && freshness != "Current") {
     return Failed(StrCat("stale GroupVersion discovery: ", in.Name()));
   }
   if (!IsList(version["resources"])) return Malformed("the resources are no list");
@@ -190,7 +203,6 @@ Resources FetchLegacyResources(Rest& rest, const GroupVersion& in, Instant deadl
                       .singular = item["singularName"].String(),
                       .kind = item["kind"].String(),
                       .namespaced = item["namespaced"].Bool()};
-    if (entry.plural.contains('/')) continue;  // A subresource.
     if (Status status = AddResource(in, item, entry, resources); !status.ok()) return status;
   }
   return resources;
@@ -233,6 +245,7 @@ Result<Discovery> Discover(Client& client, const std::stop_token& stop) {
   for (GroupVersion& version : versions) {
     if (Resources& resources = version.resources.value(); resources) {
       std::ranges::move(*resources, std::back_inserter(discovery.served));
+      discovery.answered.insert(version.Name());
     } else {
       discovery.failed[version.Name()] = resources.error().message();
     }

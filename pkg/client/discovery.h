@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,13 +21,15 @@ struct ServedResource {
   bool operator==(const ServedResource&) const = default;
 };
 
-// What an API server offers. No subresources.
+// What an API server offers. No subresources, and nothing whose name fits no URL.
 struct Discovery {
   // Every served version of every resource: groups in the server's order, the core group first,
   // and within a group the preferred version first.
   std::vector<ServedResource> served;
   // The error of each "GROUP/VERSION" whose resources are unknown. Failed never means empty.
   std::map<std::string, std::string> failed;
+  // All other versions, also those without a resource.
+  std::set<std::string> answered;
 
   // Each resource once, at the first version that has it.
   std::vector<ServedResource> Preferred() const;

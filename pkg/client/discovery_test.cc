@@ -44,7 +44,7 @@ TEST_F(DiscoveryTest, ReadsTheAggregatedForm) {
       {"version":"v1","resources":[{"resource":"as","scope":"Namespaced","verbs":["get"]},
                                    {"resource":"bs","scope":"Namespaced","verbs":["get"]}]},
       {"version":"empty"},
-      {"version":"odd","resources":[{"resource":"cs","verbs":["get"]}]}]}]})"));
+      {"version":"odd","resources":[{"resource":"cs","verbs":["delete"]}]}]}]})"));
   const Discovery found = Discover(world.client, {}).value();
   EXPECT_EQ(Names(found.served), "v1/nodes g/v2/as g/v1/as g/v1/bs ");
   EXPECT_EQ(Names(found.Preferred()), "v1/nodes g/v2/as g/v1/bs ");
@@ -80,7 +80,7 @@ TEST_F(DiscoveryTest, ReadsTheLegacyFormAndFailsOnlyTheBrokenVersion) {
 
 TEST_F(DiscoveryTest, TooManyResourcesFailOnlyTheirVersion) {
   const std::vector<std::string_view> resources(
-      10'001, R"({"resource":"as","scope":"Cluster","verbs":["get"]})");
+      10'001, R"({"resource":"as","scope":"Cluster","verbs":["delete"]})");
   server.On("GET /apis",
             Aggregated(StrCat(
                 R"({"items":[{"metadata":{"name":"g"},"versions":[{"version":"v1","resources":[)",
@@ -88,6 +88,22 @@ TEST_F(DiscoveryTest, TooManyResourcesFailOnlyTheirVersion) {
   const Discovery found = Discover(world.client, {}).value();
   EXPECT_EQ(Names(found.served), "v1/nodes ");
   EXPECT_EQ(found.failed.at("g/v1"), "more than the limit of 10000 resources are listed");
+}
+
+TEST_F(DiscoveryTest, OddOrVeryManyReadOnlyResourcesFailNothing) {
+  const std::vector<std::string_view> metrics(
+      12'000, R"({"resource":"used_%","scope":"Namespaced","verbs":["get"]})");
+  server.On(
+      "GET /apis",
+      Aggregated(StrCat(
+          R"({"items":[{"metadata":{"name":"g"},"versions":[{"version":"v2","freshness":"Novel"},)",
+          R"({"version":"v1","resources":[{"resource":"..","scope":"Cluster","verbs":["get"]},)",
+          R"({"resource":"no-scope","verbs":["get"]},)", Join(metrics, ","),
+          R"(,{"resource":"last","scope":"Namespaced","verbs":["delete"]}]}]}]})")));
+  const Discovery found = Discover(world.client, {}).value();
+  EXPECT_EQ(Names(found.Preferred()), "v1/nodes g/v1/used_% g/v1/last ");
+  EXPECT_EQ(found.answered, (std::set<std::string>{"g/v1", "v1"}));
+  EXPECT_TRUE(found.failed.contains("g/v2"));
 }
 
 TEST_F(DiscoveryTest, AMalformedListOfGroupsIsNoEmptyAnswer) {
