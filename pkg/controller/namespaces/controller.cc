@@ -12,6 +12,7 @@ namespace {
 
 constexpr Duration kLongestRetryDelay = 1min;
 constexpr Duration kShortestPause = 1s;
+constexpr Duration kDiscoveryRetryDelay = 10s;
 constexpr int kTriesOnConflict = 5;
 
 api::Namespace WithPhaseTerminating(api::Namespace space) {
@@ -19,8 +20,8 @@ api::Namespace WithPhaseTerminating(api::Namespace space) {
   return space;
 }
 
-workqueue::Outcome SettledIfOkOrGone(const Status& status) {
-  return workqueue::SettledIfOk(status.IsNotFound() ? Status() : status);
+workqueue::Outcome SettledIfOkOrGone(const Status& status, const Symbol& name) {
+  return workqueue::SettledIfOk(status.ProvesAbsent(name) ? Status() : status);
 }
 
 }  // namespace
@@ -39,6 +40,7 @@ Definition Define() {
 
 NamespaceController::NamespaceController(Context& context)
     : client_(context.client),
+      discovery_(context.discovery),
       clock_(context.clock),
       workers_(context.settings.Get(kWorkers)),
       sync_period_(context.settings.Get(kSyncPeriod)),
@@ -68,12 +70,22 @@ void NamespaceController::QueueTerminating() {
   for (const api::Ptr<api::Namespace>& space : namespaces_.List()) OnChange(nullptr, space.get());
 }
 
+Status NamespaceController::LookAtApis(const std::stop_token& stop) {
+  return read_only_apis_.Excuse(client::Discover(discovery_, stop)).status();
+}
+
+void NamespaceController::Observe(const std::stop_token& stop) {
+  while (!LookAtApis(stop).ok() && clock_.Sleep(kDiscoveryRetryDelay, stop)) {
+  }
+}
+
 void NamespaceController::Run(const std::stop_token& stop) {
   const workqueue::Workers workers(queue_, workers_,
                                    std::bind_front(&NamespaceController::Reconcile, this), stop);
   QueueTerminating();
   while (sync_period_ > 0s && clock_.Sleep(std::max(sync_period_, kShortestPause), stop)) {
     QueueTerminating();
+    std::ignore = LookAtApis(stop);
   }
   WaitForStop(stop);
 }
@@ -89,7 +101,7 @@ workqueue::Outcome NamespaceController::Reconcile(const workqueue::Key& key,
   const Edit mark{
       .subresource = "status", .reason = "it is deleted", .apply = WithPhaseTerminating};
   if (const Status status = Write(space, mark, stop); !status.ok()) {
-    return SettledIfOkOrGone(status);
+    return SettledIfOkOrGone(status, key.name);
   }
   if (space->spec_finalizers.empty()) return workqueue::Settled{};
 
@@ -102,13 +114,13 @@ workqueue::Outcome NamespaceController::Reconcile(const workqueue::Key& key,
                       return WithConditions(std::move(stored), *findings, clock_.WallNow());
                     }};
   const Status reported = Write(space, report, stop);
-  LOG_IF(WARNING, !reported.ok() && !reported.IsNotFound() && !stop.stop_requested())
+  LOG_IF(WARNING, !reported.ok() && !reported.ProvesAbsent(key.name) && !stop.stop_requested())
       << "namespace " << key << ": conditions not updated: " << EscapeControls(reported.message());
 
   if (std::optional<workqueue::Outcome> wait = ReasonToWait(*findings)) return std::move(*wait);
   const Edit release{
       .subresource = "finalize", .reason = "it is empty", .apply = WithoutOurFinalizer};
-  return SettledIfOkOrGone(Write(space, release, stop));
+  return SettledIfOkOrGone(Write(space, release, stop), key.name);
 }
 
 std::optional<Findings> NamespaceController::SweepWhileItExists(const api::Namespace& space,
@@ -119,7 +131,9 @@ std::optional<Findings> NamespaceController::SweepWhileItExists(const api::Names
     const std::scoped_lock lock(mutex_);
     sweeps_.emplace(space.meta.uid, abort);
   }
-  Findings findings = Sweep(client_, clock_, space, abort).Run();
+  Findings findings =
+      Sweep(client_, clock_, space, abort)
+          .Run(read_only_apis_.Excuse(client::Discover(client_, abort.get_token())));
   const std::scoped_lock lock(mutex_);
   sweeps_.erase(space.meta.uid);
   if (abort.stop_requested()) return std::nullopt;

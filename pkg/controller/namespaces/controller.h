@@ -9,6 +9,7 @@
 #include "pkg/api/namespace.h"
 #include "pkg/controller/controller.h"
 #include "pkg/controller/namespaces/plan.h"
+#include "pkg/controller/namespaces/read_only_apis.h"
 
 namespace skiff::controller::namespaces {
 
@@ -45,6 +46,7 @@ class NamespaceController final : public Controller {
  public:
   explicit NamespaceController(Context& context);
 
+  void Observe(const std::stop_token& stop) override;
   void Run(const std::stop_token& stop) override;
 
   workqueue::Outcome Reconcile(const workqueue::Key& key, const std::stop_token& stop);
@@ -59,6 +61,8 @@ class NamespaceController final : public Controller {
 
   void OnChange(const api::Namespace* before, const api::Namespace* after);
   void QueueTerminating();
+  // So that an API is known before it goes down.
+  Status LookAtApis(const std::stop_token& stop);
   // Nothing where the namespace went meanwhile, or `stop` came.
   std::optional<Findings> SweepWhileItExists(const api::Namespace& space,
                                              const std::stop_token& stop);
@@ -66,12 +70,14 @@ class NamespaceController final : public Controller {
   Status Write(api::Ptr<api::Namespace>& space, const Edit& edit, const std::stop_token& stop);
 
   client::Client& client_;
+  client::Client& discovery_;
   Clock& clock_;
   const int workers_;
   const Duration sync_period_;
   const Duration deletion_delay_;
   const cache::Lister<api::Namespace> namespaces_;
   workqueue::WorkQueue queue_;
+  ReadOnlyApis read_only_apis_;
 
   std::mutex mutex_;
   std::unordered_map<Symbol, std::stop_source> sweeps_;  // Under way, by the namespace's UID.

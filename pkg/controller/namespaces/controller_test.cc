@@ -147,7 +147,8 @@ TEST_F(NamespaceControllerTest, SoDoesAnyErrorOnPods) {
     EXPECT_EQ(Pass(), "retry") << code;
   }
   Holds("pods", {Content("web")});
-  server.Once("DELETE " + kShop + "/pods", ErrorReply(500));
+  Holds("pods", {Content("web")});
+  server.On("DELETE " + kShop + "/pods", ErrorReply(500));
   EXPECT_EQ(Pass(), "retry");
   EXPECT_TRUE(LastReport().contains("1 remaining: scripted error"));
   EXPECT_TRUE(LastReport().contains("pods. has 1 resource instances"));
@@ -174,23 +175,51 @@ TEST_F(NamespaceControllerTest, DeletesWhatItCannotListButDoesNotFinalize) {
   EXPECT_EQ(Writes(), (Lines{"DELETE secrets", "PUT status"}));
 }
 
-TEST_F(NamespaceControllerTest, ARetiredVersionProvesNothing) {
-  const auto group_at = [](std::string_view version) {
-    return FakeReply{
-        .body = StrCat(R"({"groups":[{"name":"a","versions":[{"version":")", version, R"("}]}]})")};
-  };
-  server.On("GET /apis", group_at("v1"));
-  const FakeReply widgets{.body = R"({"resources":[{"name":"widgets","kind":"Widget",)"
-                                  R"("namespaced":true,"verbs":["list","delete"]}]})"};
-  server.On("GET /apis/a/", widgets);
-  server.On("GET /apis/a/v1/namespaces", [&](const SeenRequest&) {
-    server.On("GET /apis", group_at("v2"));
-    server.On("GET /apis/a/v2", widgets);
-    server.On("GET /apis/a/v1/namespaces", ErrorReply(404));
-    return ErrorReply(404);
-  });
+TEST_F(NamespaceControllerTest, ANotFoundProvesAListEmptyOnlyIfItNamesTheNamespace) {
+  server.On("GET " + kShop + "/secrets", ErrorReply(404));
+  EXPECT_EQ(Pass(), "retry");
+  Serve(R"("delete","deletecollection")");
+  server.On("DELETE ", ErrorReply(404));
   EXPECT_EQ(Pass(), "retry");
   EXPECT_TRUE(server.Seen("PUT " + kShop + "/finalize").empty());
+
+  Serve(R"("list","delete")");
+  server.On("GET " + kShop + "/secrets", ErrorReply(404, "shop"));
+  EXPECT_EQ(Pass(), "settled");
+  EXPECT_EQ(Writes().back(), "PUT finalize");
+}
+
+TEST_F(NamespaceControllerTest, ADeadApiHoldsUnlessItWasLastSeenWithNothingToDelete) {
+  const FakeReply listed{.body = R"({"groups":[{"name":"a","versions":[{"version":"v1"}]}]})"};
+  const auto offer = [&](std::string_view verb) {
+    server.On("GET /apis/a/v1",
+              {.body = StrCat(R"({"resources":[{"name":"as","kind":"A",)",
+                              R"("namespaced":true,"verbs":[")", verb, R"("]}]})")});
+    controller.Observe({});
+    server.On("GET /apis/a/v1", ErrorReply(503));
+  };
+  server.On("GET /apis", listed);
+  offer("get");
+  EXPECT_EQ(Pass(), "settled");
+  EXPECT_EQ(Pass(), "settled");
+  offer("delete");
+  EXPECT_EQ(Pass(), "retry");
+
+  offer("get");
+  server.On("GET /apis", {.body = R"({"groups":[]})"});
+  controller.Observe({});
+  server.On("GET /apis", listed);
+  server.On("GET /apis/a/v1", ErrorReply(503));
+  EXPECT_EQ(Pass(), "retry");
+}
+
+TEST_F(NamespaceControllerTest, AnObjectThatMayNotBeDeletedStopsNoOther) {
+  Holds("secrets", {Content("a"), Content("b")}, 2);
+  server.Once("DELETE " + kShop + "/secrets", ErrorReply(403));
+  server.Once("DELETE " + kShop + "/secrets/a", ErrorReply(403));
+  EXPECT_EQ(Pass(), "retry");
+  EXPECT_EQ(Writes(),
+            (Lines{"DELETE secrets", "DELETE secrets/a", "DELETE secrets/b", "PUT status"}));
 }
 
 TEST_F(NamespaceControllerTest, DoesNotDeleteAgainWhatOnlyAFinalizerHolds) {
@@ -202,14 +231,15 @@ TEST_F(NamespaceControllerTest, DoesNotDeleteAgainWhatOnlyAFinalizerHolds) {
 TEST_F(NamespaceControllerTest, FallsBackToOneObjectAtATime) {
   for (const FakeReply& refusal :
        {ErrorReply(400), ErrorReply(404), ErrorReply(405), ErrorReply(410), ErrorReply(422),
-        ErrorReply(504), FakeReply{.code = 0, .ending = {Fault::kTimeout, "late"}}}) {
+        ErrorReply(403), ErrorReply(500), ErrorReply(504),
+        FakeReply{.code = 0, .ending = {Fault::kTimeout, "late"}}}) {
     Holds("secrets", {Content("a"), Content("b")}, 2);
     server.Once("DELETE " + kShop + "/secrets", refusal);
     server.Once("DELETE " + kShop + "/secrets/a", ErrorReply(404, "a"));
     EXPECT_EQ(Pass(), "settled") << refusal.code;
   }
   const std::vector<SeenRequest> deletes = server.Seen("DELETE " + kShop + "/secrets/b");
-  ASSERT_EQ(deletes.size(), 7);
+  ASSERT_EQ(deletes.size(), 9);
   EXPECT_EQ((*JsonDocument::Parse(deletes[0].body))["preconditions"]["uid"].String(), "uid-b");
 }
 

@@ -14,16 +14,13 @@ client::Deletion InBackground(Symbol uid = {}) {
   return {.uid = std::move(uid), .propagation = "Background", .reason = "its namespace is deleted"};
 }
 
-bool IsUnsupported(const Status& status) { return status.IsNotFound() || status.code() == 405; }
+// Not a 404, which also comes from a server that lacks the resource, while its objects exist.
+bool IsUnsupported(const Status& status) { return status.code() == 405; }
 
-bool TimedOut(const Status& status) {
-  return status.fault() == Fault::kTimeout || status.fault() == Fault::kBroken ||
-         status.code() == 408 || status.code() == 504 || status.api().reason == "ServerTimeout";
-}
-
-// It has been compacted, or an aggregated server keeps no history.
-bool MayRefuseVersion(const Status& status) {
-  return status.code() == 400 || status.code() == 410 || status.code() == 422;
+// The next object may well fare better.
+bool IsAboutOneObject(const Status& status) {
+  return status.fault() == Fault::kInvalid || status.code() == 400 || status.code() == 403 ||
+         status.IsConflict() || status.code() == 422;
 }
 
 bool IsPods(const client::ServedResource& target) {
@@ -32,8 +29,8 @@ bool IsPods(const client::ServedResource& target) {
 
 }  // namespace
 
-Findings Sweep::Run() {
-  const Targets targets = ChooseTargets(client::Discover(client_, stop_));
+Findings Sweep::Run(const Result<client::Discovery>& discovery) {
+  const Targets targets = ChooseTargets(discovery);
   Findings findings{.discovery = targets.failure};
   if (targets.pods) {
     // Everything else, network policies above all, must outlive them.
@@ -58,10 +55,6 @@ Leftover Sweep::Clear(const client::ServedResource& target) {
     left.failure = std::move(failure);
     return left;
   };
-  // What cannot be listed is deleted unseen, and then counts as empty. Pods need proof.
-  const auto unlistable = [&](const Status& status) {
-    return IsUnsupported(status) && !IsPods(target) && !MayHaveMoved(target);
-  };
 
   Symbol version;
   Result<std::vector<Item>> items = List(target, &version);
@@ -81,16 +74,8 @@ Leftover Sweep::Clear(const client::ServedResource& target) {
     items = List(target);
   }
   if (items) return assess(*items);
-  return unlistable(items.error()) ? assess({}) : fail(items.error());
-}
-
-// The path of a version that has just been retired gives 404, while its objects still exist.
-bool Sweep::MayHaveMoved(const client::ServedResource& target) {
-  if (!target.Allows("list")) return false;
-  const Result<client::Discovery> discovery = client::Discover(client_, stop_);
-  return !discovery || std::ranges::any_of(discovery->Preferred(), [&](const auto& served) {
-    return served.resource.Name() == target.resource.Name() && served.resource != target.resource;
-  });
+  // What cannot be listed is deleted unseen, and then counts as empty. Pods need proof.
+  return IsUnsupported(items.error()) && !IsPods(target) ? assess({}) : fail(items.error());
 }
 
 Result<std::vector<Item>> Sweep::List(const client::ServedResource& target, Symbol* version) {
@@ -101,6 +86,8 @@ Result<std::vector<Item>> Sweep::List(const client::ServedResource& target, Symb
   const Result<client::ObjectList> list =
       client_.List(target.resource, pods ? api::TypeOf<api::Pod>() : api::TypeOf<api::Object>(),
                    {.selection = {.ns = space_.meta.name}}, stop_);
+  // An aggregated API may know only the namespaces in which it has something.
+  if (!pods && list.status().ProvesAbsent(space_.meta.name)) return std::vector<Item>();
   if (!list) return list.error();
   if (version != nullptr) *version = list->resource_version;
   std::vector<Item> items;
@@ -112,33 +99,37 @@ Result<std::vector<Item>> Sweep::List(const client::ServedResource& target, Symb
 }
 
 Status Sweep::DeleteAll(const client::ServedResource& target, const Symbol& version) {
-  if (target.Allows("deletecollection")) {
-    // After the list, so that nothing at its version belongs to a namesake. However late the
-    // deletion arrives, it spares what is made from now on.
-    if (Status status = ConfirmNamespace(); !status.ok()) return status;
-    client::Deletion deletion = InBackground();
-    deletion.resource_version = version;
-    Status status = client_.DeleteCollection(target.resource, space_.meta.name, deletion, stop_);
-    const bool version_refused = !version.empty() && MayRefuseVersion(status);
-    if (!IsUnsupported(status) && !TimedOut(status) && !version_refused) return status;
-    if (TimedOut(status) && !target.Allows("list")) return status;
-  }
-  return DeleteOneByOne(target);
+  if (!target.Allows("deletecollection")) return DeleteOneByOne(target, {});
+  // After the list, so that nothing at its version belongs to a namesake. However late the
+  // deletion arrives, it spares what is made from now on.
+  if (Status status = ConfirmNamespace(); !status.ok()) return status;
+  client::Deletion deletion = InBackground();
+  deletion.resource_version = version;
+  const Status status =
+      client_.DeleteCollection(target.resource, space_.meta.name, deletion, stop_);
+  return status.ok() ? status : DeleteOneByOne(target, status);
 }
 
-Status Sweep::DeleteOneByOne(const client::ServedResource& target) {
+Status Sweep::DeleteOneByOne(const client::ServedResource& target, const Status& refusal) {
   const Result<std::vector<Item>> items = List(target);
-  if (!items) return IsUnsupported(items.error()) ? Status() : items.error();
+  if (!items && !IsUnsupported(items.error())) return items.error();
+  if (!items) {
+    return IsUnsupported(refusal) || refusal.ProvesAbsent(space_.meta.name) ? Status() : refusal;
+  }
   // After the list, so that it vouches for each UID in it.
   if (Status status = ConfirmNamespace(); !status.ok()) return status;
+  Status failure;
   for (const Item& item : *items) {
     if (!NeedsDeletion(item)) continue;
     Status status =
         client_.Delete(target.resource, {.ns = space_.meta.name, .name = item.meta.name},
                        InBackground(item.meta.uid), stop_);
-    if (!status.ok() && !IsUnsupported(status)) return status;
+    // The list that follows tells whether it is gone.
+    if (status.ok() || status.IsNotFound() || IsUnsupported(status)) continue;
+    if (!IsAboutOneObject(status)) return status;
+    if (failure.ok()) failure = std::move(status);
   }
-  return {};
+  return failure;
 }
 
 Status Sweep::ConfirmNamespace() {

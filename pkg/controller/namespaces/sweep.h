@@ -18,16 +18,16 @@ class Sweep {
         std::stop_source& abort)
       : client_(client), clock_(clock), space_(space), abort_(abort), stop_(abort.get_token()) {}
 
-  Findings Run();
+  Findings Run(const Result<client::Discovery>& discovery);
 
  private:
   Leftover Clear(const client::ServedResource& target);
-  bool MayHaveMoved(const client::ServedResource& target);
   // Tells the list's resourceVersion through `version`, if that is given.
   Result<std::vector<Item>> List(const client::ServedResource& target, Symbol* version = nullptr);
   // `version` is empty where the resource could not be listed.
   Status DeleteAll(const client::ServedResource& target, const Symbol& version);
-  Status DeleteOneByOne(const client::ServedResource& target);
+  // `refusal` is the answer to the deletion of the collection.
+  Status DeleteOneByOne(const client::ServedResource& target, const Status& refusal);
   Status ConfirmNamespace();
 
   client::Client& client_;

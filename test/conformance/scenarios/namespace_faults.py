@@ -98,3 +98,17 @@ def dry_run_reports_each_step_once_and_then_rests(t):
     assert len(t.proxy.seen(f"^GET /api/v1/namespaces/{t.ns}/secrets")) <= 2
     for resource in ("pods", "secrets"):
         assert manager.log.read_text().count(f"would delete {resource} {t.ns}/") == 1
+
+
+@beyond
+def api_server_that_lacks_a_resource_never_proves_the_namespace_empty(t):
+    """The reference takes the 404 for an empty list, and the content stays in storage."""
+    secret = make(t, "Secret", "secret")
+    lacking = t.proxy.fail(f"/namespaces/{t.ns}/secrets", 404)
+    delete_namespace(t)
+    start_at_once(t)
+    t.eventually("several passes have failed", lambda: lacking.hits > 12)
+    assert namespace(t)
+    lacking.lift()
+    namespace_goes(t)
+    assert not t.current(secret)
