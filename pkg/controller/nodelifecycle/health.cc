@@ -25,10 +25,13 @@ void Health::Observe(const api::Node& node, Instant now) {
 }
 
 void Health::Observe(const api::Lease& lease, Instant now) {
-  if (has_lease_ && lease.spec.renew_time <= renew_time_) return;
+  if (api::IsLaterVersion(lease_version_, lease.meta.resource_version)) return;
+  lease_version_ = lease.meta.resource_version;
+  // A step back is no heartbeat, but the renewals after it are: the node's clock was set.
+  const std::optional<Time> earlier = std::exchange(renew_time_, lease.spec.renew_time);
+  if (has_lease_ && renew_time_ <= earlier) return;
   renewed_ = has_lease_;
   has_lease_ = true;
-  renew_time_ = lease.spec.renew_time;
   Restart(now);
 }
 

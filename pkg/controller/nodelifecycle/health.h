@@ -42,7 +42,9 @@ class Health {
  private:
   Instant last_heard_;
   std::optional<Time> heartbeat_time_;
-  std::optional<Time> renew_time_;  // The latest that was ever seen, cached or live.
+  // Of the newest version of its Lease that was seen, cached or live.
+  std::optional<Time> renew_time_;
+  Symbol lease_version_;
   bool has_ready_;
   bool has_lease_ = false;
   bool renewed_ = false;

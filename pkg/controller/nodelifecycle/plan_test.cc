@@ -36,8 +36,9 @@ std::string TaintsOf(const Plan& plan) {
   return Join(keys, " ");
 }
 
-api::Lease RenewedAt(Time time) {
+api::Lease RenewedAt(Time time, const Symbol& version = "1") {
   api::Lease lease;
+  lease.meta.resource_version = version;
   lease.spec.renew_time = time;
   return lease;
 }
@@ -81,10 +82,18 @@ TEST(Health, WhatCountsAsAHeartbeat) {
 
 TEST(Health, OlderCachedLeaseDoesNotReplaceALiveOne) {
   Health health(MakeNode("n"), kStart, kNow);
-  health.Observe(RenewedAt(kNow), kStart);
-  health.Observe(RenewedAt(kNow - 10s), kStart + 20s);
-  health.Observe(RenewedAt(kNow), kStart + 40s);
+  health.Observe(RenewedAt(kNow, "10"), kStart);
+  health.Observe(RenewedAt(kNow - 10s, "9"), kStart + 20s);
+  health.Observe(RenewedAt(kNow, "10"), kStart + 40s);
   EXPECT_TRUE(health.IsOverdue(kGrace, kStart + 51s));
+}
+
+TEST(Health, RenewalsCountAgainAfterTheClockWasSetBack) {
+  Health health(MakeNode("n"), kStart, kNow);
+  health.Observe(RenewedAt(kNow, "1"), kStart);
+  health.Observe(RenewedAt(kNow - 1h, "2"), kStart + 10s);
+  health.Observe(RenewedAt(kNow - 1h + 10s, "3"), kStart + 20s);
+  EXPECT_FALSE(health.IsOverdue(kGrace, kStart + 70s));
 }
 
 TEST(Health, OwnFirstReadyConditionIsNoHeartbeat) {

@@ -41,7 +41,7 @@ workqueue::Outcome PodMarker::Reconcile(const workqueue::Key& key, const std::st
   if (!patch) return workqueue::Settled{};
 
   const Status status = client_.SendPatch<api::Pod>(key, *patch, stop).status();
-  if (status.IsNotFound()) return workqueue::Settled{};
+  if (status.ProvesAbsent(key.name)) return workqueue::Settled{};
   if (!status.ok()) return workqueue::Retry{.cause = status};
   events_.Record({.object = api::ReferenceTo(api::Pod::kResource, pod->meta),
                   .type = client::kWarning,

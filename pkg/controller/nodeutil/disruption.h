@@ -47,6 +47,8 @@ inline client::Patch PodStatusPatch(const api::Pod& pod, const Json& status,
 }
 
 // Whether the answer to a DELETE with a UID precondition says that this pod had gone before.
-inline bool WasGone(const Status& answer) { return answer.IsNotFound() || answer.IsConflict(); }
+inline bool WasGone(const Status& answer, const Symbol& name) {
+  return answer.ProvesAbsent(name) || answer.IsConflict();
+}
 
 }  // namespace skiff::controller::nodeutil

@@ -19,6 +19,8 @@ constexpr Duration kSweepPause = 20s;
 constexpr Duration kQuarantine = 40s;
 // Long enough for a scraper to see a series' last value.
 constexpr Duration kSeriesLingers = 5min;
+// How long one read proves a node absent: a restore of etcd can bring it back.
+constexpr Duration kProofLifetime = 2s;
 constexpr size_t kPodsAtOnce = 16;
 
 void WarnOfFailedRead(const Symbol& node, const Status& status) {
@@ -117,14 +119,19 @@ void PodGc::CollectOrphans(const PodsByNode& orphans, const std::stop_token& sto
 
 void PodGc::CollectIfNodeIsGone(const Symbol& node, const Pods& pods, const std::stop_token& stop) {
   const auto is_back = [&] { return nodes_.Find({.name = node}) != nullptr; };
-  const Status read = is_back() ? Status() : client_.Get<api::Node>({.name = node}, stop).status();
-  if (!read.ProvesAbsent(node)) {
-    WarnOfFailedRead(node, read);
-    missing_since_[node] = clock_.Now();
-    return;
-  }
+  std::optional<Duration> proved;
   bool failed = false;
   for (const auto& pod : pods) {
+    if (!proved || clock_.SinceBoot() - *proved > kProofLifetime) {
+      const Status read =
+          is_back() ? Status() : client_.Get<api::Node>({.name = node}, stop).status();
+      if (!read.ProvesAbsent(node)) {
+        WarnOfFailedRead(node, read);
+        missing_since_[node] = clock_.Now();
+        return;
+      }
+      proved = clock_.SinceBoot();
+    }
     if (is_back()) break;
     if (!ForceDelete(*pod, kOrphaned, stop)) failed = true;
   }
@@ -151,11 +158,11 @@ Status PodGc::Send(const api::ObjectKey& key, const ForceDeletion& plan,
                    const std::stop_token& stop) {
   if (plan.patch) {
     const Status status = client_.SendPatch<api::Pod>(key, *plan.patch, stop).status();
-    if (!status.ok()) return status.IsNotFound() ? Status() : status;
+    if (!status.ok()) return status.ProvesAbsent(key.name) ? Status() : status;
   }
   if (!plan.deletion) return {};
   const Status status = client_.Delete(api::Pod::kResource, key, *plan.deletion, stop);
-  return nodeutil::WasGone(status) ? Status() : status;
+  return nodeutil::WasGone(status, key.name) ? Status() : status;
 }
 
 Definition Define() {

@@ -14,10 +14,6 @@ namespace {
 constexpr nodeutil::DisruptionCause kNodeGone{.reason = "DeletionByPodGC",
                                               .message = "PodGC: node no longer exists"};
 
-bool IsTerminated(const api::Pod& pod) {
-  return pod.phase != "Running" && pod.phase != "Pending" && pod.phase != "Unknown";
-}
-
 // It was force-deleted before, and another DELETE would change nothing.
 bool IsHeldByFinalizers(const api::Pod& pod) {
   return pod.deletion_grace_seconds == 0 && !pod.meta.finalizers.empty();
@@ -29,7 +25,7 @@ Pods TerminatedExcess(const Pods& pods, int threshold) {
   if (threshold <= 0) return {};
   Pods terminated;
   for (const auto& pod : pods) {
-    if (IsTerminated(*pod)) terminated.push_back(pod);
+    if (pod->finished()) terminated.push_back(pod);
   }
   const std::ptrdiff_t excess = std::ssize(terminated) - threshold;
   if (excess <= 0) return {};

@@ -58,9 +58,10 @@ std::string Names(const Pods& pods) {
 
 TEST(FindGarbage, TerminatedExcessGoesEvictedFirstThenByAgeAndName) {
   const Pods pods = Share({InPhase("running", "Running", 9), InPhase("unknown", "Unknown", 9),
-                           InPhase("pending", "Pending", 9), InPhase("c", "Succeeded", 0, true),
-                           InPhase("b", "Failed"), Held(InPhase("held", "Failed", 1)),
-                           InPhase("old", "Succeeded", 2), InPhase("evicted", "Failed", 0, true)});
+                           InPhase("novel", "Hibernating", 9), InPhase("pending", "Pending", 9),
+                           InPhase("c", "Succeeded", 0, true), InPhase("b", "Failed"),
+                           Held(InPhase("held", "Failed", 1)), InPhase("old", "Succeeded", 2),
+                           InPhase("evicted", "Failed", 0, true)});
   for (const auto& [threshold, names] : std::initializer_list<std::pair<int, const char*>>{
            {-1, ""}, {0, ""}, {1, "evicted old b"}, {2, "evicted old"}, {4, "evicted"}, {5, ""}}) {
     EXPECT_EQ(Names(FindGarbage(pods, Share({MakeNode("node")}), threshold).terminated), names);

@@ -77,7 +77,8 @@ Outcome TaintEviction::Attempt(const Eviction& eviction, const std::stop_token& 
 
   const api::ObjectKey key = eviction.pod->meta.key();
   const Result<api::Ptr<api::Pod>> live = client_.Get<api::Pod>(key, stop);
-  if (!live) return live.error().IsNotFound() ? Finish(eviction) : Retry{.cause = live.error()};
+  if (live.status().ProvesAbsent(key.name)) return Finish(eviction);
+  if (!live) return Retry{.cause = live.error()};
   const api::Pod& pod = **live;
   if (pod.meta.uid != eviction.pod->meta.uid) return Finish(eviction);
   if (IsEvicted(pod) && !eviction.announced) return Finish(eviction);
@@ -92,7 +93,8 @@ Outcome TaintEviction::Attempt(const Eviction& eviction, const std::stop_token& 
     const client::Patch patch = nodeutil::PodStatusPatch(
         pod, Json::Object({{"conditions", Json::Array({*condition})}}), ReasonFor(pod));
     const Status status = client_.SendPatch<api::Pod>(key, patch, stop).status();
-    if (!status.ok()) return status.IsNotFound() ? Finish(eviction) : Retry{.cause = status};
+    if (status.ProvesAbsent(key.name)) return Finish(eviction);
+    if (!status.ok()) return Retry{.cause = status};
   }
 
   // Those requests may have taken long, and the next one cannot be undone.
@@ -149,7 +151,7 @@ Outcome TaintEviction::Delete(const Eviction& eviction, const std::stop_token& s
   const api::Pod& pod = *eviction.pod;
   const Status status = client_.Delete(api::Pod::kResource, pod.meta.key(),
                                        {.uid = pod.meta.uid, .reason = ReasonFor(pod)}, stop);
-  if (!status.ok() && !nodeutil::WasGone(status)) return Retry{.cause = status};
+  if (!status.ok() && !nodeutil::WasGone(status, pod.meta.name)) return Retry{.cause = status};
   if (status.ok() && !client_.dry_run()) {
     LOG(INFO) << "evicted pod " << pod.meta.key() << " from node " << pod.node_name;
     deletions_.Increment();

@@ -8,11 +8,20 @@
 namespace skiff::controller::tainteviction {
 namespace {
 
-const api::Toleration* FirstMatch(const api::Pod& pod, const api::Taint& taint) {
+bool IsEquality(const api::Toleration& toleration) {
+  return toleration.op.empty() || toleration.op == "Equal";
+}
+
+// The first that matches. Where an unknown operator leaves open which that is, the most lenient.
+const api::Toleration* TolerationFor(const api::Pod& pod, const api::Taint& taint) {
+  const api::Toleration* used = nullptr;
   for (const api::Toleration& toleration : pod.tolerations) {
-    if (Matches(toleration, taint)) return &toleration;
+    if (!Matches(toleration, taint)) continue;
+    if (!toleration.seconds) return &toleration;
+    if (used == nullptr || toleration.seconds > used->seconds) used = &toleration;
+    if (toleration.op == "Exists" || IsEquality(toleration)) break;
   }
-  return nullptr;
+  return used;
 }
 
 Duration LimitOf(std::int64_t seconds) {
@@ -32,14 +41,13 @@ Taints NoExecuteTaints(const api::Node& node) {
 bool Matches(const api::Toleration& toleration, const api::Taint& taint) {
   if (!toleration.effect.empty() && toleration.effect != taint.effect) return false;
   if (!toleration.key.empty() && toleration.key != taint.key) return false;
-  if (toleration.op == "Exists") return true;
-  return (toleration.op.empty() || toleration.op == "Equal") && toleration.value == taint.value;
+  return !IsEquality(toleration) || toleration.value == taint.value;
 }
 
 Tolerance ToleranceOf(const api::Pod& pod, const Taints& taints) {
   Tolerance tolerance;
   for (const api::Taint& taint : taints) {
-    const api::Toleration* used = FirstMatch(pod, taint);
+    const api::Toleration* used = TolerationFor(pod, taint);
     if (used == nullptr) return {.unmatched = true, .limit = 0s};
     if (!used->seconds) continue;
     tolerance.limit = std::min(tolerance.limit.value_or(Duration::max()), LimitOf(*used->seconds));
@@ -67,7 +75,7 @@ std::optional<Deadline> PlanDeadlineAtStart(const api::Pod& pod, const Taints& t
   if (!deadline || !deadline->counted_down) return deadline;
   const Time arrival = pod.scheduled_time.value_or(pod.creation_time);
   for (const api::Taint& taint : taints) {
-    const api::Toleration* used = FirstMatch(pod, taint);
+    const api::Toleration* used = TolerationFor(pod, taint);
     if (used == nullptr || !used->seconds || !taint.time_added) continue;
     const Duration limit = LimitOf(*used->seconds);
     const Duration served = nodeutil::Between(std::max(*taint.time_added, arrival), wall_now);

@@ -17,6 +17,7 @@ inline constexpr nodeutil::DisruptionCause kCause{
 using Taints = std::vector<api::Taint>;
 Taints NoExecuteTaints(const api::Node& node);
 
+// An operator that we do not know, such as a later release adds, is taken to match.
 bool Matches(const api::Toleration& toleration, const api::Taint& taint);
 
 struct Tolerance {

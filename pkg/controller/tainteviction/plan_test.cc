@@ -35,7 +35,8 @@ TEST(Matches, ByEffectKeyAndValue) {
            {{.op = "Exists", .effect = "NoSchedule"}, false},
            {{.key = "b", .op = "Exists"}, false},
            {{.key = "a"}, false},
-           {{.key = "a", .op = "Gt", .value = "1"}, false}}) {
+           {{.key = "a", .op = "Gt", .value = "2"}, true},
+           {{.key = "b", .op = "Gt", .value = "1"}, false}}) {
     EXPECT_EQ(Matches(toleration, taint), matches) << toleration.key << ' ' << toleration.op;
   }
 }
@@ -56,6 +57,14 @@ TEST(PlanDeadline, FollowsTheFirstMatchOfEachTaint) {
            {"for ever", {Tolerate("a"), Tolerate("b"), Tolerate("c", 1)}, In(5s), {}},
            {"shortest", {Tolerate("a", 9), Tolerate("b", 4)}, {}, In(4s)},
            {"shadowed", {Tolerate("", 9), Tolerate("b", 1)}, {}, In(9s)},
+           {"an unknown operator shadows nothing",
+            {{.op = "Lt", .seconds = 1}, Tolerate("")},
+            {},
+            {}},
+           {"an unknown operator may match",
+            {{.op = "Lt", .seconds = 9}, Tolerate("", 1)},
+            {},
+            In(9s)},
            {"zero", {Tolerate("", 0)}, {}, kAtOnce},
            {"negative", {Tolerate("", -kHuge)}, {}, kAtOnce},
            {"saturated", {Tolerate("", kHuge)}, {}, In(FromSeconds(1e30))},
