@@ -37,6 +37,10 @@ constexpr auto kWordings = std::to_array<Wording>({
      .state = "no-ip",
      .condition = "without an IP address of the Service's family",
      .next_step = "See whether the pod is scheduled and its network is set up in:"},
+    {.standing = Standing::kUnusableIp,
+     .state = "unusable-ip",
+     .condition = "at an unspecified, loopback or link-local address",
+     .next_step = "No endpoint may have such an address. Find out what gave it to the pod in:"},
     {.standing = Standing::kNodeMissing,
      .state = "node-missing",
      .condition = "on a node that does not exist",
@@ -179,11 +183,11 @@ class ServiceExplainer {
     const auto node = snapshot_.nodes.find(pod.node_name);
     const bool node_exists =
         node == snapshot_.nodes.end() ? !pod.node_name.empty() : node->second != nullptr;
+    Standing best = Standing::kFinished;
     for (const Symbol& family : service_.ip_families) {
-      const Standing standing = backends::StandingOf(service_, pod, family, node_exists);
-      if (standing != Standing::kNoIp) return standing;
+      best = std::max(best, backends::StandingOf(service_, pod, family, node_exists));
     }
-    return Standing::kNoIp;
+    return best;
   }
 
   void AddSelected(const Item& item) {

@@ -7,7 +7,7 @@ namespace skiff::controller::backends {
 bool SelectsPods(const api::Service& service) {
   // The API server gives families to all others. Without any, every slice would look unwanted.
   return !service.selector.empty() && service.type != "ExternalName" &&
-         !service.ip_families.empty();
+         !service.ip_families.empty() && IsKnownAddressType(service.ip_families[0]);
 }
 
 bool Selects(const api::Service& service, const api::Pod& pod) {
@@ -17,7 +17,9 @@ bool Selects(const api::Service& service, const api::Pod& pod) {
 Standing StandingOf(const api::Service& service, const api::Pod& pod, const Symbol& family,
                     bool node_exists) {
   if (pod.finished()) return Standing::kFinished;
-  if (IpOf(pod, family) == nullptr) return Standing::kNoIp;
+  const Symbol* ip = IpOf(pod, family);
+  if (ip == nullptr) return Standing::kNoIp;
+  if (!MayBeEndpoint(*ip)) return Standing::kUnusableIp;
   if (service.publish_not_ready) return Standing::kReady;
   if (!node_exists) return Standing::kNodeMissing;
   if (pod.meta.terminating()) return Standing::kTerminating;
@@ -29,6 +31,20 @@ const Symbol* IpOf(const api::Pod& pod, const Symbol& family) {
     if (family == api::FamilyOf(ip)) return &ip;
   }
   return nullptr;
+}
+
+bool MayBeEndpoint(std::string_view ip) {
+  if (ip.find(':') == 4) {
+    const bool link_local = ip.starts_with("fe") && ip[2] >= '8' && ip[2] <= 'b';
+    const bool link_local_multicast = ip.starts_with("ff") && ip[3] == '2';
+    return !link_local && !link_local_multicast;
+  }
+  return ip != "0.0.0.0" && ip != "::" && ip != "::1" && !ip.starts_with("127.") &&
+         !ip.starts_with("169.254.") && !ip.starts_with("224.0.0.");
+}
+
+bool IsKnownAddressType(const Symbol& type) {
+  return type == "IPv4" || type == "IPv6" || type == "FQDN";
 }
 
 Symbol HostnameOf(const api::Service& service, const api::Pod& pod) {
@@ -66,10 +82,6 @@ api::StringMap OutputLabels(const api::Service& service,
   labels.insert(labels.end(), ours);
   if (service.headless) labels.push_back({.key = kHeadless});
   return api::StringMap(std::move(labels));
-}
-
-bool SameLabels(const api::StringMap& a, const api::StringMap& b) {
-  return a == b || a.Without(kHeadlessLabel) == b.Without(kHeadlessLabel);
 }
 
 }  // namespace skiff::controller::backends

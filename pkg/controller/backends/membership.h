@@ -26,6 +26,7 @@ bool Selects(const api::Service& service, const api::Pod& pod);
 enum class Standing : std::uint8_t {
   kFinished,     // Not listed.
   kNoIp,         // Not listed: it has no address of that family.
+  kUnusableIp,   // Not listed: the API server would refuse the whole object for that address.
   kNodeMissing,  // Not listed.
   kTerminating,  // Listed as not ready in slices, and not at all in Endpoints.
   kNotReady,
@@ -38,6 +39,10 @@ Standing StandingOf(const api::Service& service, const api::Pod& pod, const Symb
 
 // The pod's first address of that family, or null.
 const Symbol* IpOf(const api::Pod& pod, const Symbol& family);
+// False for an unspecified, loopback or link-local address. REQUIRES: `ip` is canonical.
+bool MayBeEndpoint(std::string_view ip);
+// Slices of any other type are a later release's, and are left alone.
+bool IsKnownAddressType(const Symbol& type);
 // Empty unless the pod has a DNS name under the Service.
 Symbol HostnameOf(const api::Service& service, const api::Pod& pod);
 api::ObjectReference TargetOf(const api::Pod& pod);
@@ -83,7 +88,5 @@ class GroupsByPorts {
 // The Service's labels, overridden by `ours`, with the headless label only if it is headless.
 api::StringMap OutputLabels(const api::Service& service,
                             std::initializer_list<api::StringMap::Entry> ours);
-// The headless label alone never causes a write.
-bool SameLabels(const api::StringMap& a, const api::StringMap& b);
 
 }  // namespace skiff::controller::backends

@@ -17,6 +17,7 @@ api::EndpointSlice Slice(int version,
                          std::string_view manager = api::EndpointSlice::kSliceController) {
   api::EndpointSlice slice;
   slice.meta = {.ns = "shop", .name = "s", .uid = "u", .resource_version = StrCat(version)};
+  slice.address_type = "IPv4";
   slice.labels = {{.key = api::EndpointSlice::kManagedByLabel, .value = manager},
                   {.key = api::EndpointSlice::kServiceNameLabel, .value = "web"},
                   {.key = "version", .value = StrCat(version)}};

@@ -40,6 +40,17 @@ TEST(Membership, StandingIsTheFirstReasonThatApplies) {
   }
 }
 
+TEST(Membership, KnowsWhichAddressesTheApiServerRefuses) {
+  for (const char* ip : {"0.0.0.0", "127.9.0.1", "169.254.1.1", "224.0.0.251", "::", "::1",
+                         "fe80::1", "febf::1", "ff02::1", "ff12::1"}) {
+    EXPECT_FALSE(MayBeEndpoint(ip)) << ip;
+  }
+  for (const char* ip : {"0.0.0.1", "12.7.0.1", "169.25.4.1", "224.0.1.1", "::2", "fe8::1",
+                         "fec0::1", "ff05::1", "fd00::1"}) {
+    EXPECT_TRUE(MayBeEndpoint(ip)) << ip;
+  }
+}
+
 TEST(Membership, NamedPortNeedsTheSameProtocol) {
   api::Pod pod = WebPod(1);
   pod.ports = {{.name = "dns", .protocol = "UDP", .port = 1},

@@ -4,6 +4,8 @@
 #include <limits>
 #include <unordered_set>
 
+#include "pkg/base/strings.h"
+
 namespace skiff::controller::backends {
 namespace {
 
@@ -61,6 +63,7 @@ bool ChangesEndpoint(const api::Pod& before, const api::Pod& after) {
 
 ServiceTracker::ServiceTracker(Context& context, workqueue::WorkQueue& queue, Duration batch_period)
     : clock_(context.clock),
+      events_(context.events),
       queue_(queue),
       batch_period_(batch_period),
       services_(context.Require<api::Service>()),
@@ -121,9 +124,35 @@ ServiceTracker::Selection ServiceTracker::Select(const api::Service& service) {
   }
   Selection selection{.pods = pods_by_label_.Lookup(rarest)};
   std::erase_if(selection.pods, [&](const auto& pod) { return !Selects(service, *pod); });
-  selection.trigger_time =
-      StateOf(service.meta.key()).trigger_times.Advance(service, selection.pods);
+  State& state = StateOf(service.meta.key());
+  selection.trigger_time = state.trigger_times.Advance(service, selection.pods);
+  ReportUnusableIps(service, selection.pods, state);
   return selection;
+}
+
+void ServiceTracker::ReportUnusableIps(const api::Service& service, const Pods& selected,
+                                       State& state) {
+  std::vector<Symbol> left_out;
+  std::string news;
+  for (const api::Ptr<api::Pod>& pod : selected) {
+    for (const Symbol& family : service.ip_families) {
+      if (StandingOf(service, *pod, family, /*node_exists=*/true) != Standing::kUnusableIp)
+        continue;
+      left_out.push_back(pod->meta.uid);
+      if (!std::ranges::binary_search(state.left_out, pod->meta.uid)) {
+        news = StrCat("Skipped the address ", *IpOf(*pod, family), " of Pod ", pod->meta.name,
+                      ": an endpoint may not be unspecified, loopback or link-local");
+      }
+    }
+  }
+  std::ranges::sort(left_out);
+  state.left_out = std::move(left_out);
+  if (news.empty()) return;
+  if (state.left_out.size() > 1) news += StrCat(" (", state.left_out.size(), " skipped in all)");
+  events_.Record({.object = api::ReferenceTo(api::Service::kResource, service.meta),
+                  .type = client::kWarning,
+                  .reason = "InvalidIPAddress",
+                  .message = std::move(news)});
 }
 
 void ServiceTracker::RestAfterWrite(const api::ObjectKey& key, size_t pods) {

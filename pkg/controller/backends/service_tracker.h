@@ -52,7 +52,8 @@ class ServiceTracker {
     Pods pods;  // In no particular order.
     std::optional<Time> trigger_time;
   };
-  // Once for each sync. REQUIRES: SelectsPods(service).
+  // Once for each sync. Warns of a pod whose address cannot be listed.
+  // REQUIRES: SelectsPods(service).
   Selection Select(const api::Service& service);
 
   // A large Service rests after a write, so that a rolling update costs one write for several
@@ -67,13 +68,16 @@ class ServiceTracker {
   struct State {
     TriggerTimes trigger_times;
     Instant rests_until;
+    std::vector<Symbol> left_out;  // The UIDs of the pods whose address was reported.
   };
 
   void OnPod(const api::Pod* before, const api::Pod* after);
   void QueueBatched(const api::ObjectKey& key);
+  void ReportUnusableIps(const api::Service& service, const Pods& selected, State& state);
   State& StateOf(const api::ObjectKey& key);
 
   Clock& clock_;
+  client::EventRecorder& events_;
   workqueue::WorkQueue& queue_;
   const Duration batch_period_;
   const cache::Lister<api::Service> services_;

@@ -24,7 +24,7 @@ void Move(metrics::Gauge& gauge, size_t from, size_t to) {
 }  // namespace
 
 std::optional<api::ObjectKey> ServiceOf(const api::EndpointSlice& slice, std::string_view manager) {
-  if (slice.meta.terminating() ||
+  if (slice.meta.terminating() || !IsKnownAddressType(slice.address_type) ||
       slice.labels.Get(api::EndpointSlice::kManagedByLabel) != manager) {
     return std::nullopt;
   }

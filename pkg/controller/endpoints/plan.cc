@@ -130,7 +130,7 @@ std::optional<Write> PlanEndpoints(const api::Service& service, const backends::
   if (stored == nullptr || !std::ranges::equal(stored->subsets, next.subsets, SameSubset)) {
     reason = StrCat("list ", Count(next.subsets, kReady), " ready and ",
                     Count(next.subsets, kNotReady), " not ready addresses");
-  } else if (!backends::SameLabels(stored->labels, next.labels)) {
+  } else if (stored->labels != next.labels) {
     reason = "copy the Service's labels";
   } else if (stored->annotations != next.annotations) {
     reason = truncated ? "mark as over capacity" : "no longer over capacity";

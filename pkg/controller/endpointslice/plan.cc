@@ -162,7 +162,7 @@ class FamilyPlanner {
       }
       ++kept;
     }
-    if (draft.dirty() || !backends::SameLabels(slice->labels, labels_)) draft.Edit().resize(kept);
+    if (draft.dirty() || slice->labels != labels_) draft.Edit().resize(kept);
     return draft;
   }
 
@@ -187,7 +187,7 @@ class FamilyPlanner {
     const api::EndpointSlice* stored = draft.stored().get();
     const bool same_entries = stored != nullptr && stored->entries == draft.entries();
     // Auto may have worked out the very hints that a slice had.
-    if (same_entries && backends::SameLabels(stored->labels, labels_)) return;
+    if (same_entries && stored->labels == labels_) return;
 
     api::EndpointSlice slice = backends::NewSlice(service_.meta, "Service", plan_.family);
     if (stored != nullptr) static_cast<api::WholeObject&>(slice) = *stored;
@@ -219,6 +219,7 @@ Plan PlanSlices(const api::Service& service, const backends::Pods& selected, con
                 const Topology& topology, const PlanOptions& options) {
   Plan plan;
   for (const Symbol& family : service.ip_families) {
+    if (!backends::IsKnownAddressType(family)) continue;
     FamilyPlanner(service, family, topology, options, plan).Run(selected, stored);
   }
   for (const auto& slice : stored) {

@@ -96,7 +96,9 @@ TEST(PlanSlices, FollowsEachKindOfChange) {
   const std::vector<std::pair<Edit, std::string_view>> cases = {
       {[](Cluster& c) { c.slices[0].entries[0].target.resource_version = "7"; }, ""},
       {[](Cluster& c) { c.options.trigger_time = Time(); }, ""},
-      {[](Cluster& c) { c.service.headless = true; }, ""},
+      {[](Cluster& c) { c.service.headless = true; }, "a=12"},
+      {[](Cluster& c) { c.service.ip_families = {"IPv4", "IPv9"}; }, ""},
+      {[](Cluster& c) { c.pods[0].ips = {"127.0.0.1"}; }, "a=2"},
       {[](Cluster& c) { c.service.labels = {{"team", "a"}}; }, "a=12"},
       {[](Cluster& c) { c.pods[0].meta.uid = "successor"; }, "a=12"},
       {[](Cluster& c) { c.pods[0].meta.deletion_time = Time(); }, "a=12"},

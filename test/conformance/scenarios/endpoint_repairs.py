@@ -167,3 +167,30 @@ def change_of_cpu_moves_auto_hints(t):
     becomes(t, zones, ["z1", "z1", "z2", "z2"])
     t.api.patch(f"/api/v1/nodes/{big['metadata']['name']}/status", {"status": {"allocatable": {"cpu": "12"}}})
     becomes(t, zones, ["z1", "z1", "z1", "z2"])
+
+
+@beyond
+def service_that_stops_being_headless_loses_the_label(t):
+    """The reference does not write for that label alone, and proxies go on skipping the Service."""
+    node(t)
+    pod(t, "p", "10.1.0.1")
+    web = service(t, clusterIP="None")
+    manager = t.start(BOTH)
+    both_become(t, {"p": True})
+    manager.stop()
+    edit(t, web, spec={"type": "ExternalName", "externalName": "a.test", "clusterIP": None, "clusterIPs": None})
+    edit(t, web, spec={"type": "ClusterIP", "externalName": None})
+    t.start(BOTH)
+    label = "service.kubernetes.io/headless"
+    becomes(t, lambda: [label in each["metadata"]["labels"] for each in (endpoints(t), *slices(t))], [False, False])
+
+
+@beyond
+def pod_with_a_link_local_address_is_named_in_an_event(t):
+    node(t)
+    pod(t, "good", "10.1.0.1")
+    pod(t, "odd", "169.254.0.7")
+    service(t)
+    t.start(BOTH)
+    both_become(t, {"good": True})
+    event(t, "InvalidIPAddress", "Service", "web", "Skipped the address 169.254.0.7 of Pod odd")
