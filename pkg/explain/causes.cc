@@ -261,7 +261,7 @@ std::optional<Cause> Causes::OfUndeleted(const Item& item, const Item& waiter) {
 std::optional<Cause> Causes::OfWaiting(const Item& item) {
   cycles_.Explore(item.meta().uid, [&](const Symbol& uid) {
     std::vector<Symbol> blockers;
-    for (const Dependent& dependent : family_.DependentsOf(*family_.Find(uid))) {
+    for (const Dependent& dependent : family_.DependentsOf(*family_.FindWaiting(uid))) {
       const api::ObjectMeta& meta = dependent.item->meta();
       if (dependent.blocking() && gc::IsWaiting(meta)) blockers.push_back(meta.uid);
     }

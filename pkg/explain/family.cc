@@ -69,22 +69,25 @@ Family::Family(const Snapshot& snapshot) : snapshot_(snapshot), kinds_(snapshot.
   }
 }
 
-const Item* Family::Find(const Symbol& uid) const {
-  const auto found = by_uid_.find(uid);
-  return found == by_uid_.end() ? nullptr : found->second;
+const Item* Family::FindWaiting(const Symbol& uid) const {
+  for (auto [next, end] = by_uid_.equal_range(uid); next != end; ++next) {
+    if (gc::IsWaiting(next->second->meta())) return next->second;
+  }
+  return nullptr;
 }
 
 const Item* Family::Resolve(const Item& dependent, const api::OwnerReference& reference) const {
-  const Item* item = Find(reference.uid);
-  return item != nullptr && gc::Matches(reference, dependent.meta().ns, item->identity()) ? item
-                                                                                          : nullptr;
+  for (auto [next, end] = by_uid_.equal_range(reference.uid); next != end; ++next) {
+    if (gc::Matches(reference, dependent.meta().ns, next->second->identity())) return next->second;
+  }
+  return nullptr;
 }
 
 Owner Family::OwnerOf(const Item& dependent, const api::OwnerReference& reference) const {
-  const auto kind = kinds_.Find(reference.api_version, reference.kind);
+  const api::Resource* kind = kinds_.Find(reference.api_version, reference.kind);
   const Symbol& ns = dependent.meta().ns;
-  Owner owner{.identity = gc::IdentityOf(reference, kind && !kind->resource.namespaced ? "" : ns),
-              .resource = kind ? &kind->resource : nullptr};
+  Owner owner{.identity = gc::IdentityOf(reference, kind != nullptr && !kind->namespaced ? "" : ns),
+              .resource = kind};
   owner.standing = gc::ClassifyByKind(owner.resource, ns);
   if (owner.standing == gc::OwnerClass::kUnknownKind) {
     owner.state = "unknown-kind";

@@ -43,7 +43,8 @@ class Family {
   explicit Family(const Snapshot& snapshot);
 
   const Snapshot& snapshot() const { return snapshot_; }
-  const Item* Find(const Symbol& uid) const;
+  // Of the items with that UID, one that waits for its dependents, or null.
+  const Item* FindWaiting(const Symbol& uid) const;
 
   // In the order of its references.
   std::vector<Owner> OwnersOf(const Item& item) const;
@@ -70,7 +71,7 @@ class Family {
   const Snapshot& snapshot_;
   gc::Kinds kinds_;
   std::unordered_map<std::string, bool> collected_;  // By the resource's name.
-  std::unordered_map<Symbol, const Item*> by_uid_;
+  std::unordered_multimap<Symbol, const Item*> by_uid_;
   std::unordered_map<const Item*, std::vector<Dependent>> dependents_;
   std::unordered_map<const Item*, std::vector<const Item*>> contents_;
 };

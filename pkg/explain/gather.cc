@@ -39,6 +39,18 @@ std::vector<api::Ptr<api::Object>> Namesakes(client::Client& client, const api::
       .items;
 }
 
+// After a 404 that names nothing, only a list can tell. Null where that lacks the object.
+Stored FindInList(client::Client& client, const api::Resource& resource,
+                  const api::ObjectKey& key) {
+  const auto keep = [&](const api::Ptr<api::Object>& object) {
+    return object->meta.name == key.name ? object : nullptr;
+  };
+  const Result<client::ObjectList> list =
+      client.ListMetadata(resource, {.selection = {.ns = key.ns}, .keep = keep}, {});
+  if (!list) return list.error();
+  return list->items.empty() ? nullptr : list->items.front();
+}
+
 std::vector<std::string> NamesIn(client::Client& client, const api::Resource& resource,
                                  const Symbol& ns) {
   const client::ObjectList list =
@@ -68,8 +80,9 @@ Status NotFound(client::Client& client, const api::Resource& resource, const api
   std::string missing = StrCat(resource.kind, " \"", key.name, '"',
                                key.ns.empty() ? "" : StrCat(" in namespace ", key.ns));
   std::string hint;
-  if (!key.ns.empty() &&
-      client.GetMetadata(api::Namespace::kResource, {.name = key.ns}, {}).status().IsNotFound()) {
+  if (!key.ns.empty() && client.GetMetadata(api::Namespace::kResource, {.name = key.ns}, {})
+                             .status()
+                             .ProvesAbsent(key.ns)) {
     missing = StrCat("Namespace \"", key.ns, '"');
     hint = HintForMissing(client, api::Namespace::kResource, {.name = key.ns});
   } else {
@@ -94,7 +107,7 @@ Result<Item> ReadSubject(client::Client& client, const api::Resource& resource,
     typed = false;
     object = client.GetMetadata(resource, key, {});
   }
-  if (object.status().IsNotFound()) return NotFound(client, resource, key);
+  if (object.status().ProvesAbsent(key.name)) return NotFound(client, resource, key);
   if (!object) return object.error();
   return Item{
       .resource = std::make_shared<api::Resource>(resource), .object = *object, .typed = typed};
@@ -104,7 +117,7 @@ class Gatherer {
  public:
   Gatherer(client::Client& client, Snapshot& snapshot)
       : client_(client), snapshot_(snapshot), subject_(snapshot.subject()) {
-    uids_.insert(subject_.meta().uid);
+    added_.insert(subject_.identity());
   }
 
   void Run() {
@@ -129,7 +142,7 @@ class Gatherer {
   }
 
   void Add(Item item) {
-    if (uids_.insert(item.meta().uid).second) snapshot_.items.push_back(std::move(item));
+    if (added_.insert(item.identity()).second) snapshot_.items.push_back(std::move(item));
   }
 
   // Whole objects cost the server far more than metadata, so only where the answer needs them.
@@ -205,6 +218,8 @@ class Gatherer {
       const gc::Identity& wanted = owners[i].identity;
       reads[i] = client_.GetMetadata(*owners[i].resource, wanted.key(), {});
       if (reads[i].status().ProvesAbsent(wanted.name)) reads[i] = nullptr;
+      if (reads[i].status().IsNotFound())
+        reads[i] = FindInList(client_, *owners[i].resource, wanted.key());
       if (!reads[i] || (*reads[i] != nullptr && (*reads[i])->meta.uid == wanted.uid)) return;
       for (const auto& other : Namesakes(client_, *owners[i].resource, wanted.name)) {
         if (other->meta.uid == wanted.uid) other_namespaces[i] = other->meta.ns;
@@ -293,11 +308,25 @@ class Gatherer {
     }
   }
 
+  // Only the namespace controller knows whether an API that is down had anything to delete.
+  bool IsExcused(std::string_view api_version) const {
+    return std::ranges::any_of(
+        subject_.As<api::Namespace>()->conditions, [&](const auto& reported) {
+          const std::string_view message = reported.message;
+          return reported.type == "NamespaceDeletionDiscoveryFailure" &&
+                 (reported.status == "False" || (message.contains("for some groups") &&
+                                                 !message.contains(StrCat(' ', api_version, ':'))));
+        });
+  }
+
   void ReadBrokenApis() {
     std::vector<BrokenApi>& broken = snapshot_.broken_apis;
     for (const Gap& gap : snapshot_.gaps) {
       // A refusal or a time-out may be ours alone.
-      const bool down = snapshot_.discovery.failed.contains(gap.what) || gap.error.code() >= 500;
+      const bool down =
+          snapshot_.discovery.failed.contains(gap.what)
+              ? !IsExcused(gap.what)
+              : gap.error.code() >= 500 || (gap.error.IsNotFound() && gap.error.api().name.empty());
       if (!down || gap.api_version.empty()) continue;
       const std::string version = gap.api_version.substr(gap.api_version.find('/') + 1);
       broken.push_back({.what = gap.what,
@@ -310,7 +339,7 @@ class Gatherer {
   client::Client& client_;
   Snapshot& snapshot_;
   const Item subject_;
-  std::unordered_set<Symbol> uids_;
+  std::unordered_set<gc::Identity> added_;
   std::set<gc::Identity> asked_;
 };
 

@@ -55,7 +55,7 @@ struct BrokenApi {
 struct Snapshot {
   Time now;
   client::Discovery discovery;
-  std::vector<Item> items;             // Each UID once, the subject first.
+  std::vector<Item> items;             // Each once, the subject first.
   bool namespace_terminating = false;  // That of a live subject.
   std::map<gc::Identity, Absence> absent_owners;
   // Null for a node that does not exist. One that could not be read has no entry.

@@ -58,7 +58,7 @@ TEST(ParseFlags, NamesTheCulprit) {
       {{"--on=yes"}, "--on=yes: must be true or false"},
       {{"--pool-workers=x", "--pool-workers=2"}, "--pool-workers=x: must be a whole number"},
       {{"--pool-workers=51"}, "--pool-workers=51: must be at most 50"},
-      {{"--ignored=Secret"}, "--ignored=Secret: must be like secrets,widgets.example.test"},
+      {{"--ignored=v1/pods"}, "--ignored=v1/pods: must be like secrets,widgets.example.test"},
       {{"--rate=nan"}, "--rate=nan: must be a number"},
       {{"--period=5"}, "--period=5: must be a duration with a unit, such as 500ms, 15s or 1h30m"},
   };

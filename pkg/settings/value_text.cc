@@ -101,7 +101,7 @@ Result<Value> Parse(const CertificateList& /*type*/, const Row& /*row*/, std::st
 bool CouldBeServed(const GroupResource& name) {
   constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyz0123456789-.";
   return !name.resource.empty() && !name.resource.contains('.') &&
-         (name.resource + name.group).find_first_not_of(kAllowed) == std::string::npos;
+         (ToLower(name.resource) + name.group).find_first_not_of(kAllowed) == std::string::npos;
 }
 
 Result<Value> ParseValue(const AnySetting& setting, std::string_view text) {

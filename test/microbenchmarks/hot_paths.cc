@@ -57,7 +57,8 @@ BENCHMARK(PassKeyThroughQueue);
 void AddAndRemoveDependent(benchmark::State& state) {
   const auto ignore = [](const auto&... /*work*/) {};
   gc::Graph graph(
-      {.examine = ignore, .look_up = ignore, .orphan = ignore, .wrong_namespace = ignore});
+      {.examine = ignore, .look_up = ignore, .orphan = ignore, .wrong_namespace = ignore},
+      SystemClock());
   graph.Activate();
   const auto observe = [&](const api::ObjectMeta& object) {
     gc::Identity identity = gc::IdentityOf("v1", "ConfigMap", object);

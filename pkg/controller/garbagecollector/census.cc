@@ -78,12 +78,12 @@ std::vector<std::shared_ptr<Census::Batch>> Census::EnrolLocked() {
   std::vector<Graph::Orphaning> owners = graph_.ListOrphaning();
   std::erase_if(owners, [&](const auto& owner) { return BatchOfLocked(owner) != nullptr; });
   std::unordered_set<Symbol> namespaces;
-  for (const Graph::Orphaning& owner : owners) namespaces.insert(owner.identity.ns);
+  for (const Graph::Orphaning& owner : owners) namespaces.insert(owner.scope);
 
   std::vector<std::shared_ptr<Batch>> batches;
   std::map<Symbol, std::shared_ptr<Batch>> by_namespace;
   for (const Graph::Orphaning& owner : owners) {
-    const Symbol ns = namespaces.size() > kMostNamespaces ? Symbol() : owner.identity.ns;
+    const Symbol ns = namespaces.size() > kMostNamespaces ? Symbol() : owner.scope;
     std::shared_ptr<Batch>& batch = by_namespace[ns];
     if (!batch) batches.push_back(batch = std::make_shared<Batch>(ns, clock_.Now()));
     batch->owners.insert(owner.identity.uid);

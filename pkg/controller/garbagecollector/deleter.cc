@@ -1,6 +1,7 @@
 #include "pkg/controller/garbagecollector/deleter.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "pkg/base/strings.h"
@@ -35,12 +36,15 @@ workqueue::Outcome Deleter::Reconcile(const workqueue::Key& key, const std::stop
   const Symbol& uid = key.name;
   if (key != ExamineKey(uid)) return LookUp(uid, stop);
 
-  const std::optional<Node> node = graph_.Find(uid);
-  if (node && !node->terminating) return Collect(*node, stop);
-  if (!node || !node->waiting || !watches_.GraphIsComplete() || graph_.CheckBlocked(uid)) {
+  return ForEachNode(graph_.Find(uid), [&](const Node& node) { return Examine(node, stop); });
+}
+
+workqueue::Outcome Deleter::Examine(const Node& node, const std::stop_token& stop) {
+  if (!node.terminating) return node.owners.empty() ? workqueue::Settled{} : Collect(node, stop);
+  if (!node.waiting || !watches_.GraphIsComplete() || graph_.CheckBlocked(node.identity.uid)) {
     return workqueue::Settled{};
   }
-  return objects_.RemoveFinalizer(node->identity, kForegroundFinalizer,
+  return objects_.RemoveFinalizer(node.identity, kForegroundFinalizer,
                                   "no dependent blocks its foreground deletion", stop);
 }
 
@@ -52,14 +56,14 @@ workqueue::Outcome Deleter::LookUp(const Symbol& uid, const std::stop_token& sto
   bool exists = false;
   bool too_early = false;
   for (Identity& claim : graph_.OpenClaims(uid)) {
-    const std::shared_ptr<const Kinds::Entry> kind = watches_.FindKind(claim);
+    const std::optional<api::Resource> kind = watches_.FindKind(claim);
     if (!kind) {
       unreadable = UnknownKind(claim).In(StrCat("looking for the owner ", claim.ToString()));
       continue;
     }
-    if (ClassifyByKind(&kind->resource, claim.ns) == OwnerClass::kInvalid) continue;
-    if (!kind->resource.namespaced) claim.ns = Symbol();
-    if (watches_.IsAboutToSync(kind->resource)) {
+    if (ClassifyByKind(&*kind, claim.ns) == OwnerClass::kInvalid) continue;
+    if (!kind->namespaced) claim.ns = Symbol();
+    if (watches_.IsAboutToSync(*kind)) {
       too_early = true;
     } else if (read.insert(claim).second) {
       const Result<api::Ptr<api::Object>> live = objects_.Read(claim, stop);
@@ -83,43 +87,65 @@ workqueue::Outcome Deleter::Collect(const Node& node, const std::stop_token& sto
       if (!*live) return workqueue::Settled{};
       copy = *live;
     }
-    const Result<Action> action = Judge(copy->meta, stop);
-    if (!action) return RetryAfter(action.error().In(node.identity.ToString()));
+    const Result<Verdict> verdict = Judge(copy->meta, stop);
+    if (!verdict) return RetryAfter(verdict.error().In(node.identity.ToString()));
 
-    const Status status = CarryOut(*action, node.identity, copy, stop);
+    const Status status = CarryOut(verdict->action, node.identity, copy, stop);
+    if (status.ok() && verdict->partial) return workqueue::Retry{};
     if (status.ok()) return workqueue::Settled{};
     const bool outdated = status.IsConflict() || (cached && status.IsNotFound());
     if (!outdated || attempt == kWriteAttempts) return RetryAfter(status);
   }
 }
 
-Result<Action> Deleter::Judge(const api::ObjectMeta& object, const std::stop_token& stop) {
-  if (object.terminating()) return Action{};
-  std::vector<OwnerClass> owners;
-  owners.reserve(object.owners.size());
-  for (const api::OwnerReference& reference : object.owners) {
+Result<Deleter::Verdict> Deleter::Judge(const api::ObjectMeta& object,
+                                        const std::stop_token& stop) {
+  if (object.terminating()) return Verdict{};
+  const auto absence = [&](size_t i) {
+    return graph_.AbsenceOf(IdentityOf(object.owners[i], object.ns));
+  };
+  // Proofs come last, so that they do not expire while the other owners are read.
+  std::vector<size_t> order(object.owners.size());
+  std::ranges::iota(order, 0);
+  std::ranges::stable_partition(order, [&](size_t i) { return absence(i) == Absence::kUnproved; });
+
+  std::vector<OwnerClass> owners(order.size());
+  for (const size_t i : order) {
+    const api::OwnerReference& reference = object.owners[i];
     const Result<OwnerClass> owner = Classify(reference, object.ns, stop);
     if (!owner) return owner.error();
     if (*owner == OwnerClass::kUnknownKind) return UnknownKind(IdentityOf(reference, object.ns));
-    if (*owner == OwnerClass::kInvalid) return Action{};
-    owners.push_back(*owner);
+    if (*owner == OwnerClass::kInvalid) return Verdict{};
+    owners[i] = *owner;
   }
   // Whether to delete in the foreground depends on dependents that may not be known yet.
   if (std::ranges::contains(owners, OwnerClass::kWaiting) && !watches_.GraphIsComplete()) {
-    return Action{};
+    return Verdict{};
   }
-  return ChooseAction(object, owners, graph_.SummarizeDependents(object.uid));
+  // Dropping only the references that are still proved stale gets there at any rate of requests.
+  bool partial = false;
+  for (const size_t i : order) {
+    if (owners[i] != OwnerClass::kDangling || absence(i) == Absence::kProved) continue;
+    owners[i] = OwnerClass::kSolid;
+    partial = true;
+  }
+  if (partial) std::ranges::replace(owners, OwnerClass::kWaiting, OwnerClass::kSolid);
+  return Verdict{.action = ChooseAction(object, owners, graph_.SummarizeDependents(object.uid)),
+                 .partial = partial};
 }
 
 Result<OwnerClass> Deleter::Classify(const api::OwnerReference& reference,
                                      const Symbol& dependent_ns, const std::stop_token& stop) {
   const Identity owner = IdentityOf(reference, dependent_ns);
-  if (graph_.IsProvedAbsent(owner)) return OwnerClass::kDangling;
-  const std::shared_ptr<const Kinds::Entry> kind = watches_.FindKind(owner);
-  if (const auto unreadable = ClassifyByKind(kind ? &kind->resource : nullptr, dependent_ns)) {
-    return *unreadable;
+  const bool was_absent = graph_.AbsenceOf(owner) != Absence::kUnproved;
+  if (!was_absent) {
+    const std::optional<api::Resource> kind = watches_.FindKind(owner);
+    if (const auto unreadable = ClassifyByKind(kind ? &*kind : nullptr, dependent_ns)) {
+      return *unreadable;
+    }
   }
-  const Result<api::Ptr<api::Object>> live = objects_.Read(owner, stop);
+  const Result<api::Ptr<api::Object>> live =
+      was_absent ? objects_.ConfirmAbsent(owner, stop) : objects_.Read(owner, stop);
   if (!live) return live.error();
   return ClassifyFound(reference, *live ? &(*live)->meta : nullptr);
 }

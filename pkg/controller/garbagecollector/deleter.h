@@ -18,9 +18,14 @@ class Deleter {
   workqueue::Outcome Reconcile(const workqueue::Key& key, const std::stop_token& stop);
 
  private:
+  workqueue::Outcome Examine(const Node& node, const std::stop_token& stop);
   workqueue::Outcome LookUp(const Symbol& uid, const std::stop_token& stop);
   workqueue::Outcome Collect(const Node& node, const std::stop_token& stop);
-  Result<Action> Judge(const api::ObjectMeta& object, const std::stop_token& stop);
+  struct Verdict {
+    Action action;
+    bool partial = false;  // It spares owners whose proofs expired while others were read.
+  };
+  Result<Verdict> Judge(const api::ObjectMeta& object, const std::stop_token& stop);
   Result<OwnerClass> Classify(const api::OwnerReference& reference, const Symbol& dependent_ns,
                               const std::stop_token& stop);
   Status CarryOut(const Action& action, const Identity& identity, api::Ptr<api::Object> judged,

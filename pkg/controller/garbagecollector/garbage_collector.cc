@@ -25,7 +25,8 @@ constexpr settings::Setting<int> kWorkers{
 constexpr settings::Setting<settings::ResourceList> kIgnored{
     {.flag = "gc-ignored-resources",
      .key = "garbageCollector.ignoredResources",
-     .help = "Resources that the garbage collector neither watches nor collects, beside Events."}};
+     .help = "Resources that the garbage collector neither watches nor collects, beside Events. "
+             "Singular names and kinds match too."}};
 
 constexpr Duration kMaxRetryDelay = 10s;
 
@@ -58,7 +59,8 @@ class GarbageCollector final : public Controller {
                     [&events = context.events](const Identity& dependent,
                                                const api::OwnerReference& owner) {
                       events.Record(WrongNamespaceEvent(dependent, owner));
-                    }}),
+                    }},
+               context.clock),
         watches_(context, context.settings.Get(kIgnored), graph_,
                  [this] {
                    if (leading_) graph_change_count_.Increment();

@@ -31,13 +31,14 @@ void Graph::Observe(const Identity& identity, const api::ObjectMeta& object, Wat
   const Symbol& uid = identity.uid;
   if (uid.empty()) return;
   const std::scoped_lock lock(mutex_);
-  Node& node = nodes_[uid];
+  Node* known = NodeOf(identity);
+  Node& node = known != nullptr ? *known : nodes_.emplace(uid, Node())->second;
   if (watch < node.watch) return;
   node.watch = watch & kWatchIdMask;
   node.terminating = node.terminating || object.terminating();
 
   const Node before = node;
-  const bool discovered = before.identity != identity;
+  const bool discovered = known == nullptr;
   const bool waiting = IsWaiting(object);
   if (discovered || before.owners != object.owners || before.waiting != waiting) {
     Unlink(node);
@@ -60,47 +61,78 @@ void Graph::Observe(const Identity& identity, const api::ObjectMeta& object, Wat
   } else {
     node.identity.api_version = identity.api_version;
   }
-  SetOrphaning(uid, IsOrphaning(object));
+  node.orphaning = IsOrphaning(object);
+  if (node.orphaning != before.orphaning) UpdateOrphaning(uid);
 }
 
 void Graph::NoteAbsent(const Identity& identity) {
+  const Duration now = clock_.SinceBoot();
   const std::scoped_lock lock(mutex_);
-  recently_absent_.Put(identity, true);
+  const Proof proof{.epoch = proof_epoch_, .made = now};
+  recently_absent_.Put(identity, proof);
   const Symbol& uid = identity.uid;
   const bool was_orphaning = orphaning_.contains(uid);
-  Node* node = NodeOf(uid);
-  const bool deleted = node != nullptr && node->identity == identity;
+  Node* node = NodeOf(identity);
+  const bool deleted = node != nullptr;
   if (deleted) Remove(*node);
 
   const auto unseen = unseen_.find(uid);
-  if (unseen == unseen_.end() || !unseen->second.absent.insert(identity).second) return;
+  const bool is_news = unseen == unseen_.end()
+                           ? deleted
+                           : unseen->second.absent.insert_or_assign(identity, proof).second;
+  if (!is_news) return;
   for (const Edge& edge : ReferrersOf(uid).edges) {
     // These have most likely been released, and their watch is behind.
     if (was_orphaning) edge.dependent->cached_copy_outdated = true;
-    if (Matches(edge.reference(), edge.dependent->identity.ns, identity)) {
-      Inspect(edge, /*with_event=*/false);
+    const api::OwnerReference& reference = edge.reference();
+    if (!Matches(reference, edge.dependent->identity.ns, identity)) continue;
+    if (reference.kind != identity.kind && unseen != unseen_.end()) {
+      unseen->second.absent.insert_or_assign(IdentityOf(reference, identity.ns), proof);
     }
+    Inspect(edge, /*with_event=*/false);
   }
   if (deleted && !OpenClaimsOf(uid).empty()) Ask(work_.look_up, uid);
 }
 
+void Graph::NotePresent(const Identity& identity) {
+  const std::scoped_lock lock(mutex_);
+  recently_absent_.Erase(identity);
+  const auto unseen = unseen_.find(identity.uid);
+  if (unseen != unseen_.end() && unseen->second.absent.erase(identity) > 0) {
+    Ask(work_.look_up, identity.uid);
+  }
+}
+
+void Graph::ExpireProofsOfAbsence() {
+  const std::scoped_lock lock(mutex_);
+  ++proof_epoch_;
+}
+
 void Graph::Forget(const Symbol& uid, WatchId watch) {
   const std::scoped_lock lock(mutex_);
-  Node* node = NodeOf(uid);
-  if (node == nullptr || node->watch != watch) return;
-  Remove(*node);
-  if (unseen_.contains(uid)) Ask(work_.look_up, uid);
+  for (auto& [key, node] : NodesOf(uid)) {
+    if (node.watch != watch) continue;
+    Remove(node);
+    if (unseen_.contains(uid)) Ask(work_.look_up, uid);
+    return;
+  }
 }
 
-void Graph::NoteTerminating(const Symbol& uid) {
+void Graph::NoteTerminating(const Identity& identity) {
   const std::scoped_lock lock(mutex_);
-  if (Node* node = NodeOf(uid)) node->terminating = true;
+  if (Node* node = NodeOf(identity)) node->terminating = true;
 }
 
-std::optional<Node> Graph::Find(const Symbol& uid) {
+std::vector<Node> Graph::Find(const Symbol& uid) {
   const std::scoped_lock lock(mutex_);
-  const Node* node = NodeOf(uid);
-  return node == nullptr ? std::nullopt : std::optional(*node);
+  std::vector<Node> found;
+  for (const auto& [key, node] : NodesOf(uid)) found.push_back(node);
+  return found;
+}
+
+bool Graph::Contains(const Identity& identity) {
+  const std::scoped_lock lock(mutex_);
+  return NodeOf(identity) != nullptr;
 }
 
 std::vector<Node> Graph::ListDependents(const Symbol& uid) {
@@ -120,9 +152,14 @@ Dependents Graph::SummarizeDependents(const Symbol& uid) {
   return referrers.edges.empty() ? Dependents::kNone : Dependents::kSome;
 }
 
-bool Graph::IsProvedAbsent(const Identity& owner) {
+Absence Graph::AbsenceOf(const Identity& owner) {
   const std::scoped_lock lock(mutex_);
-  return ProofOfAbsence(owner).has_value();
+  const std::optional<PlacedProof> found = ProofOfAbsence(owner);
+  if (!found) return Absence::kUnproved;
+  const Proof& proof = found->second;
+  const bool holds =
+      proof.epoch == proof_epoch_ && clock_.SinceBoot() - proof.made <= kProofLifetime;
+  return holds ? Absence::kProved : Absence::kExpired;
 }
 
 std::vector<Identity> Graph::OpenClaims(const Symbol& uid) {
@@ -145,9 +182,8 @@ bool Graph::CheckBlocked(const Symbol& uid) {
     return blockers;
   };
 
-  const Node* node = NodeOf(uid);
   // It has changed since the caller looked, and is asked for again if it waits again.
-  if (node == nullptr || !node->waiting) return true;
+  if (!Waits(uid)) return true;
   const Referrers& referrers = ReferrersOf(uid);
   if (referrers.from_waiting > 0) {
     for (const Symbol& member : cycles_.Explore(uid, waiting_blockers)) {
@@ -166,16 +202,14 @@ std::optional<Graph::Orphaning> Graph::FindOrphaning(const Symbol& uid) {
   const std::scoped_lock lock(mutex_);
   const auto found = orphaning_.find(uid);
   if (found == orphaning_.end()) return std::nullopt;
-  return Orphaning{.identity = nodes_.at(uid).identity, .serial = found->second};
+  return found->second;
 }
 
 std::vector<Graph::Orphaning> Graph::ListOrphaning() {
   const std::scoped_lock lock(mutex_);
   std::vector<Orphaning> all;
   all.reserve(orphaning_.size());
-  for (const auto& [uid, serial] : orphaning_) {
-    all.push_back({.identity = nodes_.at(uid).identity, .serial = serial});
-  }
+  for (const auto& [uid, owner] : orphaning_) all.push_back(owner);
   return all;
 }
 
@@ -190,8 +224,8 @@ std::vector<DrawnNode> Graph::Draw(const std::vector<Symbol>& uids) {
   while (!pending.empty()) {
     const Symbol uid = std::move(pending.back());
     pending.pop_back();
-    const Node* node = NodeOf(uid);
-    const bool connected = referrers_.contains(uid) || (node != nullptr && !node->owners.empty());
+    const auto is_owned = [](const auto& entry) { return !entry.second.owners.empty(); };
+    const bool connected = referrers_.contains(uid) || std::ranges::any_of(NodesOf(uid), is_owned);
     if (!connected || !visited.insert(uid).second) continue;
     drawn.push_back(DrawOne(uid));
     for (const api::OwnerReference& owner : drawn.back().node.owners) pending.push_back(owner.uid);
@@ -201,7 +235,10 @@ std::vector<DrawnNode> Graph::Draw(const std::vector<Symbol>& uids) {
 }
 
 DrawnNode Graph::DrawOne(const Symbol& uid) {
-  if (const Node* node = NodeOf(uid)) return {.node = *node};
+  if (const auto nodes = NodesOf(uid); !nodes.empty()) {
+    const auto owner_count = [](const auto& entry) { return entry.second.owners.size(); };
+    return {.node = std::ranges::max_element(nodes, {}, owner_count)->second};
+  }
   if (const std::vector<Identity> claims = OpenClaimsOf(uid); !claims.empty()) {
     return {.node = {.identity = claims.front()}, .is_virtual = true};
   }
@@ -219,7 +256,7 @@ void Graph::AskForAllWork(bool with_events) {
   for (const auto& [uid, unseen] : unseen_) {
     if (!OpenClaimsOf(uid).empty()) Ask(work_.look_up, uid);
   }
-  for (const auto& [uid, serial] : orphaning_) Ask(work_.orphan, uid);
+  for (const auto& [uid, owner] : orphaning_) Ask(work_.orphan, uid);
 }
 
 void Graph::Ask(const std::function<void(const Symbol&)>& work, const Symbol& uid) const {
@@ -231,7 +268,7 @@ void Graph::Inspect(const Edge& edge, bool with_event) {
   if (!active_) return;
   const Identity& dependent = edge.dependent->identity;
   const api::OwnerReference& reference = edge.reference();
-  if (const Node* owner = NodeOf(reference.uid)) {
+  if (const Node* owner = OwnerOf(edge)) {
     if (with_event && !owner->identity.ns.empty() && owner->identity.ns != dependent.ns) {
       work_.wrong_namespace(dependent, reference);
     }
@@ -259,7 +296,7 @@ void Graph::Link(Node& node, const Node& before) {
       const auto [claim, is_new] =
           unseen.claims.try_emplace(IdentityOf(reference, node.identity.ns));
       ++claim->second;
-      if (const std::optional<Identity> proof = ProofOfAbsence(claim->first)) {
+      if (const std::optional<PlacedProof> proof = ProofOfAbsence(claim->first)) {
         unseen.absent.insert(*proof);
       } else if (is_new) {
         Ask(work_.look_up, reference.uid);
@@ -298,8 +335,7 @@ void Graph::TidyFormerOwners(const Node& before) {
       const auto claim = claims.find(IdentityOf(reference, before.identity.ns));
       if (claim != claims.end() && claim->second == 0) claims.erase(claim);
     }
-    const Node* owner = NodeOf(reference.uid);
-    if (owner != nullptr && owner->waiting) Ask(work_.examine, reference.uid);
+    if (Waits(reference.uid)) Ask(work_.examine, reference.uid);
   }
 }
 
@@ -307,21 +343,25 @@ void Graph::Remove(Node& node) {
   const Node before = node;
   const Symbol& uid = before.identity.uid;
   Unlink(node);
-  nodes_.erase(uid);
-  for (const Edge& edge : ReferrersOf(uid).edges) {
-    ++unseen_[uid].claims[IdentityOf(edge.reference(), edge.dependent->identity.ns)];
+  nodes_.erase(std::ranges::find(NodesOf(uid), &node, [](auto& entry) { return &entry.second; }));
+  if (!nodes_.contains(uid)) {
+    for (const Edge& edge : ReferrersOf(uid).edges) {
+      ++unseen_[uid].claims[IdentityOf(edge.reference(), edge.dependent->identity.ns)];
+    }
   }
   TidyFormerOwners(before);
   if (before.waiting) cycles_.NoteChange(uid, /*may_be_on_cycle_now=*/false);
-  SetOrphaning(uid, false);
+  if (before.orphaning) UpdateOrphaning(uid);
 }
 
-void Graph::SetOrphaning(const Symbol& uid, bool orphaning) {
-  if (orphaning == orphaning_.contains(uid)) return;
-  if (orphaning) {
-    orphaning_.emplace(uid, ++orphaning_serial_);
-  } else {
-    orphaning_.erase(uid);
+void Graph::UpdateOrphaning(const Symbol& uid) {
+  orphaning_.erase(uid);
+  for (const auto& [key, node] : NodesOf(uid)) {
+    if (!node.orphaning) continue;
+    const Symbol& ns = node.identity.ns;
+    Orphaning& owner =
+        orphaning_.try_emplace(uid, node.identity, ns, ++orphaning_serial_).first->second;
+    if (owner.scope != ns) owner.scope = Symbol();
   }
   Ask(work_.orphan, uid);
 }
@@ -330,9 +370,30 @@ std::uint32_t& Graph::PlaceOf(const Edge& edge) {
   return edge.index == 0 ? edge.dependent->first_edge : later_edges_[edge];
 }
 
-Node* Graph::NodeOf(const Symbol& uid) {
-  const auto found = nodes_.find(uid);
-  return found == nodes_.end() ? nullptr : &found->second;
+std::ranges::subrange<Graph::Nodes::iterator> Graph::NodesOf(const Symbol& uid) {
+  const auto [first, last] = nodes_.equal_range(uid);
+  return {first, last};
+}
+
+Node* Graph::NodeOf(const Identity& identity) {
+  for (auto& [uid, node] : NodesOf(identity.uid)) {
+    if (node.identity == identity) return &node;
+  }
+  return nullptr;
+}
+
+// The node that the reference means, or else any with its UID.
+const Node* Graph::OwnerOf(const Edge& edge) {
+  const Node* found = nullptr;
+  for (const auto& [uid, node] : NodesOf(edge.reference().uid)) {
+    found = &node;
+    if (Matches(edge.reference(), edge.dependent->identity.ns, node.identity)) break;
+  }
+  return found;
+}
+
+bool Graph::Waits(const Symbol& uid) {
+  return std::ranges::any_of(NodesOf(uid), [](const auto& entry) { return entry.second.waiting; });
 }
 
 const Graph::Referrers& Graph::ReferrersOf(const Symbol& uid) const {
@@ -344,20 +405,24 @@ const Graph::Referrers& Graph::ReferrersOf(const Symbol& uid) const {
 bool Graph::MayBeOnWaitCycle(const Node& node) {
   return node.waiting && ReferrersOf(node.identity.uid).from_waiting > 0 &&
          std::ranges::any_of(node.owners, [&](const api::OwnerReference& reference) {
-           const Node* owner = NodeOf(reference.uid);
-           return IsBlocking(reference) && owner != nullptr && owner->waiting;
+           return IsBlocking(reference) && Waits(reference.uid);
          });
 }
 
-std::optional<Identity> Graph::ProofOfAbsence(Identity owner) {
+std::optional<Graph::PlacedProof> Graph::ProofOfAbsence(Identity owner) {
   const auto unseen = unseen_.find(owner.uid);
-  const auto proved = [&] {
-    return (unseen != unseen_.end() && unseen->second.absent.contains(owner)) ||
-           recently_absent_.Find(owner) != nullptr;
+  const auto find = [&]() -> std::optional<PlacedProof> {
+    if (unseen != unseen_.end()) {
+      const auto kept = unseen->second.absent.find(owner);
+      if (kept != unseen->second.absent.end()) return *kept;
+    }
+    const Proof* recent = recently_absent_.Find(owner);
+    return recent == nullptr ? std::nullopt : std::optional(PlacedProof(owner, *recent));
   };
-  if (proved()) return owner;
+  const std::optional<PlacedProof> here = find();
   owner.ns = Symbol();  // Its kind may have no namespaces.
-  return proved() ? std::optional(owner) : std::nullopt;
+  const std::optional<PlacedProof> anywhere = find();
+  return !here || (anywhere && anywhere->second > here->second) ? anywhere : here;
 }
 
 std::vector<Identity> Graph::OpenClaimsOf(const Symbol& uid) {

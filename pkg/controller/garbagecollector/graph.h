@@ -5,10 +5,12 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <unordered_map>
 #include <vector>
 
+#include "pkg/base/clock.h"
 #include "pkg/base/lru.h"
 #include "pkg/controller/garbagecollector/rules.h"
 
@@ -16,6 +18,15 @@ namespace skiff::controller::garbagecollector {
 
 // Numbers the watches in the order of their start.
 using WatchId = std::uint32_t;
+
+// How long a proof of absence may justify a write: a restore of etcd can bring an owner back.
+inline constexpr Duration kProofLifetime = 2s;
+
+enum class Absence : std::uint8_t {
+  kUnproved,
+  kExpired,  // Proved once. That is a reason to look, and none to write.
+  kProved,
+};
 
 // An object that a watch has reported. There is one for each object of the cluster: keep it small.
 struct Node {
@@ -26,6 +37,7 @@ struct Node {
   bool terminating : 1 = false;
   bool waiting : 1 = false;
   bool has_waited : 1 = false;
+  bool orphaning : 1 = false;
   bool cached_copy_outdated : 1 = false;
 };
 
@@ -47,29 +59,36 @@ struct GraphWork {
 //
 // All work follows from the present state, and none from the order of changes. So a standby asks
 // for none, and Activate finds all of it.
+//
+// A UID may have several nodes, since some aggregated APIs show another resource's objects.
 class Graph {
  public:
-  explicit Graph(GraphWork work) : work_(std::move(work)) {}
+  Graph(GraphWork work, const Clock& clock) : work_(std::move(work)), clock_(clock) {}
 
   // Asks for all work that is due, and from now on for that of each change.
   void Activate();
   // Asks again for all work that is due.
   void Reconsider();
 
-  // Where two watches report one UID, the later watch counts.
+  // Where two watches report one object, the later watch counts.
   void Observe(const Identity& identity, const api::ObjectMeta& object, WatchId watch);
   // A watch reported the deletion, or a live read found nothing there.
   void NoteAbsent(const Identity& identity);
+  // A live read found the object, which refutes any proof of its absence.
+  void NotePresent(const Identity& identity);
+  // Call when any resource is listed anew: what was missed may have been a restore.
+  void ExpireProofsOfAbsence();
   // `watch` has ended, which says nothing about the object.
   void Forget(const Symbol& uid, WatchId watch);
   // The server accepted our DELETE.
-  void NoteTerminating(const Symbol& uid);
+  void NoteTerminating(const Identity& identity);
 
-  std::optional<Node> Find(const Symbol& uid);
+  std::vector<Node> Find(const Symbol& uid);
+  bool Contains(const Identity& identity);
   std::vector<Node> ListDependents(const Symbol& uid);
   Dependents SummarizeDependents(const Symbol& uid);
   // `owner` has the dependent's namespace.
-  bool IsProvedAbsent(const Identity& owner);
+  Absence AbsenceOf(const Identity& owner);
   // Each place, not yet proved empty, where references put an object that no watch has reported.
   std::vector<Identity> OpenClaims(const Symbol& uid);
   // Whether a dependent holds this waiting object. Asks for the work that would free it.
@@ -77,6 +96,7 @@ class Graph {
 
   struct Orphaning {
     Identity identity;
+    Symbol scope;              // The namespace of its dependents. Empty for any.
     std::uint64_t serial = 0;  // Differs each time that the finalizer is set anew.
   };
   std::optional<Orphaning> FindOrphaning(const Symbol& uid);
@@ -105,12 +125,20 @@ class Graph {
     std::uint32_t blocking = 0;
     std::uint32_t from_waiting = 0;
   };
+  struct Proof {
+    std::uint64_t epoch = 0;
+    Duration made{};  // By Clock::SinceBoot.
+    auto operator<=>(const Proof&) const = default;
+  };
+  using PlacedProof = std::pair<Identity, Proof>;
   // A referenced UID that has no node. Each claim is checked by itself, so that a wrong reference
   // harms only the object that carries it.
   struct Unseen {
     std::map<Identity, size_t> claims;  // With the number of references that make it.
-    std::set<Identity> absent;
+    std::map<Identity, Proof> absent;
   };
+
+  using Nodes = std::unordered_multimap<Symbol, Node>;
 
   // All of these need the lock.
   void AskForAllWork(bool with_events);
@@ -120,27 +148,32 @@ class Graph {
   void Unlink(Node& node);
   void TidyFormerOwners(const Node& before);
   void Remove(Node& node);
-  void SetOrphaning(const Symbol& uid, bool orphaning);
+  void UpdateOrphaning(const Symbol& uid);
   std::uint32_t& PlaceOf(const Edge& edge);
-  Node* NodeOf(const Symbol& uid);
+  std::ranges::subrange<Nodes::iterator> NodesOf(const Symbol& uid);
+  Node* NodeOf(const Identity& identity);
+  const Node* OwnerOf(const Edge& edge);
+  bool Waits(const Symbol& uid);
   const Referrers& ReferrersOf(const Symbol& uid) const;
   bool MayBeOnWaitCycle(const Node& node);
-  std::optional<Identity> ProofOfAbsence(Identity owner);
+  std::optional<PlacedProof> ProofOfAbsence(Identity owner);
   std::vector<Identity> OpenClaimsOf(const Symbol& uid);
   DrawnNode DrawOne(const Symbol& uid);
 
   static constexpr size_t kRecentlyAbsent = 500;
 
   const GraphWork work_;
+  const Clock& clock_;
   std::mutex mutex_;
   bool active_ = false;
-  std::unordered_map<Symbol, Node> nodes_;
+  Nodes nodes_;
   std::unordered_map<Symbol, Referrers> referrers_;
   std::unordered_map<Edge, std::uint32_t, EdgeHash> later_edges_;  // Like Node::first_edge.
   std::unordered_map<Symbol, Unseen> unseen_;
-  // For references that are yet to come. It needs no expiry: a UID is never reused.
-  Lru<Identity, bool> recently_absent_{kRecentlyAbsent};
-  std::unordered_map<Symbol, std::uint64_t> orphaning_;
+  // For references that are yet to come.
+  Lru<Identity, Proof> recently_absent_{kRecentlyAbsent};
+  std::uint64_t proof_epoch_ = 0;  // Proofs of an earlier one have expired.
+  std::unordered_map<Symbol, Orphaning> orphaning_;
   std::uint64_t orphaning_serial_ = 0;
   WaitCycles cycles_;
 };

@@ -8,6 +8,7 @@
 #include "pkg/base/strings.h"
 #include "pkg/controller/garbagecollector/dot.h"
 #include "pkg/controller/garbagecollector/scale_test.h"
+#include "test/fakes/fake_clock.h"
 
 namespace skiff::controller::garbagecollector {
 namespace {
@@ -41,6 +42,8 @@ Identity IdentityOf(const api::ObjectMeta& object) {
   return garbagecollector::IdentityOf("v1", "ConfigMap", object);
 }
 
+const fakes::FakeClock kStandingClock;
+
 struct TestGraph : Graph {
   explicit TestGraph(bool active = true)
       : Graph({.examine = [this](const Symbol& uid) { work.insert(StrCat("examine ", uid)); },
@@ -49,7 +52,8 @@ struct TestGraph : Graph {
                .wrong_namespace =
                    [this](const Identity& dependent, const api::OwnerReference&) {
                      work.insert(StrCat("event ", dependent.uid));
-                   }}) {
+                   }},
+              kStandingClock) {
     if (active) Activate();
   }
 
@@ -131,9 +135,9 @@ TEST(Graph, DeletionStaysProvedWhileADependentNamesIt) {
   graph.Delete("owner");
   delete_many();
   graph.See(Meta("dependent", {Ref("owner", false)}));
-  EXPECT_TRUE(graph.IsProvedAbsent(IdentityOf(Meta("owner"))));
+  EXPECT_EQ(graph.AbsenceOf(IdentityOf(Meta("owner"))), Absence::kProved);
   graph.Delete("dependent");
-  EXPECT_FALSE(graph.IsProvedAbsent(IdentityOf(Meta("owner"))));
+  EXPECT_EQ(graph.AbsenceOf(IdentityOf(Meta("owner"))), Absence::kUnproved);
 }
 
 TEST(Graph, EndedWatchProvesNothingAndSparesWhatItsSuccessorReported) {
@@ -145,7 +149,29 @@ TEST(Graph, EndedWatchProvesNothingAndSparesWhatItsSuccessorReported) {
   graph.Forget("lost", 1);
   graph.Forget("kept", 1);
   EXPECT_EQ(graph.TakeWork(), Names{"look up lost"});
-  EXPECT_FALSE(graph.IsProvedAbsent(IdentityOf(Meta("lost"))));
+  EXPECT_EQ(graph.AbsenceOf(IdentityOf(Meta("lost"))), Absence::kUnproved);
+}
+
+TEST(Graph, ViewWithTheSameUidHidesNeitherAnOwnerNorADependent) {
+  TestGraph graph;
+  const auto view_of = [](const Symbol& name) {
+    return garbagecollector::IdentityOf("x.test/v1", "View", Meta(name));
+  };
+  graph.Observe(view_of("owner"), Meta("owner"), 2);
+  graph.See(Meta("owner"));
+  graph.See(Meta("dependent", {Ref("owner")}));
+  graph.Observe(view_of("dependent"), Meta("dependent"), 2);
+  EXPECT_EQ(graph.TakeWork(), Names{});
+
+  graph.See(Deleted(Meta("owner"), kOrphanFinalizer));
+  graph.Observe(view_of("owner"), Meta("owner"), 2);
+  EXPECT_EQ(graph.FindOrphaning("owner").value().identity.kind, "ConfigMap");
+  graph.See(Waiting("owner"));
+  graph.NoteAbsent(view_of("dependent"));
+  EXPECT_TRUE(graph.CheckBlocked("owner"));
+  graph.TakeWork();
+  graph.Delete("owner");
+  EXPECT_EQ(graph.TakeWork(), Names{"examine dependent"});
 }
 
 // Each object has a few versions, and some end deleted.

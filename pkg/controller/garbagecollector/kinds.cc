@@ -1,40 +1,45 @@
 #include "pkg/controller/garbagecollector/kinds.h"
 
+#include <algorithm>
+
+#include "pkg/base/strings.h"
+
 namespace skiff::controller::garbagecollector {
 
 Kinds::Kinds(const client::Discovery& discovery, const Kinds& previous) {
-  const auto add = [&](const api::Resource& resource, bool current) {
-    std::shared_ptr<const Entry> entry = previous.Find(resource.ApiVersion(), resource.kind);
-    if (!entry || entry->resource != resource || entry->current != current) {
-      entry = std::make_shared<Entry>(resource, current);
-    }
-    by_kind_[resource.kind].push_back(std::move(entry));
-  };
   for (const client::ServedResource& served : discovery.served) {
     // Without that verb, a 404 would say nothing about an object.
-    if (served.Allows("get")) add(served.resource, true);
+    if (served.Allows("get")) Add(served.resource);
   }
-  for (const auto& [kind, entries] : previous.by_kind_) {
-    for (const auto& entry : entries) {
-      if (discovery.failed.contains(entry->resource.ApiVersion())) add(entry->resource, false);
+  for (const auto& [kind, resources] : previous.by_kind_) {
+    for (const api::Resource& resource : resources) {
+      const api::Resource* served = Find(resource.ApiVersion(), resource.kind);
+      const bool replaced = served != nullptr && served->plural == resource.plural;
+      if (discovery.failed.contains(resource.ApiVersion()) && !replaced) Add(resource);
     }
   }
 }
 
-std::shared_ptr<const Kinds::Entry> Kinds::Find(std::string_view api_version,
-                                                std::string_view kind) const {
-  const auto entries = by_kind_.find(kind);
-  if (entries == by_kind_.end()) return nullptr;
-  const std::string_view group = api::GroupOf(api_version);
+void Kinds::Add(const api::Resource& resource) {
+  std::vector<api::Resource>& known = by_kind_[{resource.group, ToLower(resource.kind)}];
+  // A metrics adapter has thousands of plurals for one kind, and two show that it is ambiguous.
+  const auto is_alias = [&](const api::Resource& other) {
+    return other.kind == resource.kind && other.version == resource.version;
+  };
+  if (std::ranges::count_if(known, is_alias) < 2) known.push_back(resource);
+}
+
+const api::Resource* Kinds::Find(std::string_view api_version, std::string_view kind) const {
+  const std::string lower = ToLower(kind);
+  const auto found = by_kind_.find({std::string(api::GroupOf(api_version)), lower});
+  if (found == by_kind_.end()) return nullptr;
   const std::string_view version = api_version.substr(api_version.find('/') + 1);
-  std::shared_ptr<const Entry> best;
-  for (const auto& entry : entries->second) {
-    if (entry->resource.group != group) continue;
+  const api::Resource* best = nullptr;
+  for (const api::Resource& resource : found->second) {
+    if (kind != resource.kind && kind != lower) continue;
     // One kind under two plurals: asking the wrong one would take a live object for absent.
-    if (best && best->resource.plural != entry->resource.plural) return nullptr;
-    if (!best || (entry->resource.version == version && (entry->current || !best->current))) {
-      best = entry;
-    }
+    if (best != nullptr && best->plural != resource.plural) return nullptr;
+    if (best == nullptr || resource.version == version) best = &resource;
   }
   return best;
 }

@@ -7,9 +7,6 @@ namespace skiff::controller::garbagecollector {
 namespace {
 
 constexpr Duration kUnknownKindMaxDelay = 1000s;
-constexpr Duration kDoubtPeriod = 30s;
-// A longer pause between two 404s does not show that they persisted.
-constexpr Duration kLongestGapInDoubt = 2min;
 constexpr Duration kFinalizerRecheck = 30s;
 
 }  // namespace
@@ -24,68 +21,96 @@ workqueue::Outcome RetryAfter(Status error) {
   return workqueue::Retry{.cause = std::move(error), .max_delay = kUnknownKindMaxDelay};
 }
 
+workqueue::Outcome ForEachNode(const std::vector<Node>& nodes,
+                               const std::function<workqueue::Outcome(const Node&)>& action) {
+  const auto urgency = [](const workqueue::Outcome& outcome) {
+    if (const auto* retry = std::get_if<workqueue::Retry>(&outcome))
+      return retry->max_delay ? 2 : 3;
+    return std::holds_alternative<workqueue::Revisit>(outcome) ? 1 : 0;
+  };
+  workqueue::Outcome soonest;
+  for (const Node& node : nodes) soonest = std::ranges::max(soonest, action(node), {}, urgency);
+  return soonest;
+}
+
 Result<api::Ptr<api::Object>> Objects::Read(Identity identity, const std::stop_token& stop) {
-  const std::shared_ptr<const Kinds::Entry> kind = watches_.FindKind(identity);
-  if (!kind) return UnknownKind(identity);
-  if (!kind->resource.namespaced) {
+  const std::optional<api::Resource> resource = watches_.FindKind(identity);
+  if (!resource) return UnknownKind(identity);
+  if (!resource->namespaced) {
     identity.ns = Symbol();
   } else if (identity.ns.empty()) {
     return Invalid(StrCat(identity.ToString(), " lacks a namespace"));
   }
 
-  Result<api::Ptr<api::Object>> live = client_.GetMetadata(kind->resource, identity.key(), stop);
+  const Result<api::Ptr<api::Object>> live = client_.GetMetadata(*resource, identity.key(), stop);
   const Status status = live.status();
-  if (status.IsNotFound() && !status.ProvesAbsent(identity.name) &&
-      !BelieveNamelessNotFound(identity, kind, stop)) {
-    return status.In(StrCat("reading ", identity.ToString(), " proved nothing"));
-  }
-  {
-    const std::scoped_lock lock(mutex_);
-    doubts_.Erase(identity);
-  }
-  if (live && (*live)->meta.uid == identity.uid) return live;
-  if (!live && !status.IsNotFound()) return status.In(StrCat("reading ", identity.ToString()));
-  graph_.NoteAbsent(identity);
-  return api::Ptr<api::Object>();
+  if (live || status.ProvesAbsent(identity.name))
+    return NoteFound(identity, live.value_or(nullptr));
+  if (!status.IsNotFound()) return status.In(StrCat("reading ", identity.ToString()));
+  // A server that lacks the resource answers so, however long we ask. So do some aggregated APIs
+  // for an absent object, but only those can list.
+  watches_.RequestDiscovery();
+  return ReadByList(*resource, identity, stop);
 }
 
-Result<api::Ptr<api::Object>> Objects::ReadDependent(const Identity& identity,
-                                                     const std::stop_token& stop) {
+Result<api::Ptr<api::Object>> Objects::ReadKnown(const Identity& identity,
+                                                 const std::stop_token& stop) {
   const std::optional<api::Resource> resource = watches_.FindResource(identity);
   if (!resource || watches_.FindKind(identity)) return Read(identity, stop);
+  Identity placed = identity;
+  if (!resource->namespaced) placed.ns = Symbol();
+  return ReadByList(*resource, placed, stop);
+}
 
-  // The UID decides. The selector only shortens the list, and a server may ignore it.
-  client::ListOptions options{.selection = {.ns = identity.ns},
-                              .keep = [&](const api::Ptr<api::Object>& object) {
-                                return object->meta.uid == identity.uid ? object : nullptr;
-                              }};
+Result<api::Ptr<api::Object>> Objects::ReadByList(const api::Resource& resource,
+                                                  const Identity& identity,
+                                                  const std::stop_token& stop) {
+  // The selector only shortens the list, and a server may ignore it.
+  client::ListOptions options{
+      .selection = {.ns = identity.ns}, .keep = [&](const api::Ptr<api::Object>& object) {
+        const api::ObjectMeta& meta = object->meta;
+        return meta.name == identity.name && meta.uid == identity.uid ? object : nullptr;
+      }};
   if (identity.name.view().find_first_of("\\,=") == std::string_view::npos) {
     options.selection.fields = StrCat("metadata.name=", identity.name);
   }
-  const Result<client::ObjectList> list = client_.ListMetadata(*resource, options, stop);
-  if (!list) return list.error().In(StrCat("listing ", identity.ToString()));
-  return list->items.empty() ? api::Ptr<api::Object>() : list->items.front();
+  const Result<client::ObjectList> list = client_.ListMetadata(resource, options, stop);
+  if (!list) return list.error().In(StrCat("looking for ", identity.ToString(), " in a list"));
+  return NoteFound(identity, list->items.empty() ? nullptr : list->items.front());
 }
 
-bool Objects::BelieveNamelessNotFound(const Identity& identity,
-                                      const std::shared_ptr<const Kinds::Entry>& kind,
-                                      const std::stop_token& stop) {
-  const Instant now = clock_.Now();
-  Duration persisted{};
-  {
-    const std::scoped_lock lock(mutex_);
-    Doubt* doubt = doubts_.Find(identity);
-    if (doubt == nullptr || doubt->kind != kind || now - doubt->last > kLongestGapInDoubt) {
-      doubt = &doubts_.Put(identity, {.kind = kind, .first = now});
-    }
-    doubt->last = now;
-    persisted = now - doubt->first;
+api::Ptr<api::Object> Objects::NoteFound(const Identity& identity, api::Ptr<api::Object> found) {
+  if (found && found->meta.uid == identity.uid) return found;
+  graph_.NoteAbsent(identity);
+  return nullptr;
+}
+
+Result<api::Ptr<api::Object>> Objects::ConfirmAbsent(const Identity& owner,
+                                                     const std::stop_token& stop) {
+  const auto is_proved = [&] { return graph_.AbsenceOf(owner) == Absence::kProved; };
+  if (is_proved()) return nullptr;
+  std::unique_lock lock(mutex_);
+  renewed_.wait(lock, [&] { return renewing_.insert(owner).second; });
+  lock.unlock();
+  Result<api::Ptr<api::Object>> live = is_proved() ? nullptr : RenewProof(owner, stop);
+  lock.lock();
+  renewing_.erase(owner);
+  renewed_.notify_all();
+  return live;
+}
+
+Result<api::Ptr<api::Object>> Objects::RenewProof(const Identity& owner,
+                                                  const std::stop_token& stop) {
+  if (!watches_.FindResource(owner)) {
+    // Nothing can be read of a kind that is gone, so the proof stands for as long as that is true.
+    Status status = watches_.EnsureDiscoveredWithin(kProofLifetime, stop);
+    if (status.ok()) status = watches_.EnsureNoneOmitted();
+    if (!status.ok()) return status;
   }
-  if (persisted < kDoubtPeriod || !kind->current) {
-    watches_.RequestDiscovery();
-    return false;
-  }
-  return watches_.EnsureDiscovered(now - 1s, stop).ok() && watches_.FindKind(identity) == kind;
+  if (!watches_.FindResource(owner)) return NoteFound(owner, nullptr);
+  Result<api::Ptr<api::Object>> live = ReadKnown(owner, stop);
+  if (live && *live) graph_.NotePresent(IdentityOf(owner.api_version, owner.kind, (*live)->meta));
+  return live;
 }
 
 Result<api::Ptr<api::Object>> Objects::SetOwners(const Identity& identity,
@@ -101,16 +126,16 @@ Result<api::Ptr<api::Object>> Objects::SetOwners(const Identity& identity,
 Status Objects::Delete(const Identity& identity, const api::ObjectMeta& judged,
                        std::string_view propagation, std::string reason,
                        const std::stop_token& stop) {
-  const std::shared_ptr<const Kinds::Entry> kind = watches_.FindKind(identity);
-  if (!kind) return UnknownKind(identity);
-  const Status status = client_.Delete(kind->resource, identity.key(),
+  const std::optional<api::Resource> resource = watches_.FindKind(identity);
+  if (!resource) return UnknownKind(identity);
+  const Status status = client_.Delete(*resource, identity.key(),
                                        {.uid = judged.uid,
                                         .resource_version = judged.resource_version,
                                         .propagation = propagation,
                                         .reason = std::move(reason)},
                                        stop);
   if (!status.ok()) return status.In(StrCat("deleting ", identity.ToString()));
-  if (!client_.dry_run()) graph_.NoteTerminating(identity.uid);
+  if (!client_.dry_run()) graph_.NoteTerminating(identity);
   return {};
 }
 
@@ -150,8 +175,9 @@ Result<api::Ptr<api::Object>> Objects::SetField(const Identity& identity,
                                                 std::string reason, const std::stop_token& stop) {
   const std::optional<api::Resource> resource = watches_.FindResource(identity);
   if (!resource) return UnknownKind(identity);
-  const Json metadata = Json::Object(
-      {{"uid", judged.uid}, {"resourceVersion", judged.resource_version}, {field, value}});
+  Json metadata = Json::Object({{"uid", judged.uid}});
+  if (!judged.resource_version.empty()) metadata.Set("resourceVersion", judged.resource_version);
+  metadata.Set(field, value);
   Result<api::Ptr<api::Object>> stored = client_.SendPatch(
       *resource, identity.key(),
       {.body = Json::Object({{"metadata", metadata}}), .reason = std::move(reason)}, stop);

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <condition_variable>
 #include <mutex>
 #include <string_view>
+#include <unordered_set>
 #include <vector>
 
-#include "pkg/base/lru.h"
 #include "pkg/client/client.h"
 #include "pkg/controller/garbagecollector/graph.h"
 #include "pkg/controller/garbagecollector/watches.h"
@@ -19,8 +20,13 @@ Status UnknownKind(const Identity& identity);
 // Backs off for longer after UnknownKind, since the kind's arrival queues the key anyway.
 workqueue::Outcome RetryAfter(Status error);
 
+// Gives each node of a UID its turn. The outcome is the one that brings the key back soonest.
+workqueue::Outcome ForEachNode(const std::vector<Node>& nodes,
+                               const std::function<workqueue::Outcome(const Node&)>& action);
+
 // Reads and writes objects of any kind. Each write carries the UID and resourceVersion of the
-// `judged` copy, so it fails with a conflict unless that is still the stored one. Thread-safe.
+// `judged` copy, so it fails with a conflict unless that is still the stored one. Some
+// aggregated APIs have no versions, and there only a live read is ever judged. Thread-safe.
 class Objects {
  public:
   Objects(client::Client& client, Clock& clock, Watches& watches, Graph& graph)
@@ -30,8 +36,10 @@ class Objects {
   Result<api::Ptr<api::Object>> Read(Identity identity, const std::stop_token& stop);
   // For an object that a watch or list has shown. As Read, but by a list where its kind lacks the
   // verb `get`.
-  Result<api::Ptr<api::Object>> ReadDependent(const Identity& identity,
-                                              const std::stop_token& stop);
+  Result<api::Ptr<api::Object>> ReadKnown(const Identity& identity, const std::stop_token& stop);
+  // For an owner whose absence was proved before. As Read, but with no request while that proof
+  // holds, and with one for all who ask at once.
+  Result<api::Ptr<api::Object>> ConfirmAbsent(const Identity& owner, const std::stop_token& stop);
 
   // Returns the stored object, or null in a dry run.
   Result<api::Ptr<api::Object>> SetOwners(const Identity& identity, const api::ObjectMeta& judged,
@@ -44,17 +52,10 @@ class Objects {
                                      const std::string& reason, const std::stop_token& stop);
 
  private:
-  // A run of 404s that do not name the object, as a path that is not served gives them.
-  struct Doubt {
-    std::shared_ptr<const Kinds::Entry> kind;
-    Instant first;
-    Instant last;
-  };
-  static constexpr size_t kMostDoubts = 10'000;
-
-  bool BelieveNamelessNotFound(const Identity& identity,
-                               const std::shared_ptr<const Kinds::Entry>& kind,
-                               const std::stop_token& stop);
+  Result<api::Ptr<api::Object>> ReadByList(const api::Resource& resource, const Identity& identity,
+                                           const std::stop_token& stop);
+  Result<api::Ptr<api::Object>> RenewProof(const Identity& owner, const std::stop_token& stop);
+  api::Ptr<api::Object> NoteFound(const Identity& identity, api::Ptr<api::Object> found);
   Result<api::Ptr<api::Object>> SetField(const Identity& identity, const api::ObjectMeta& judged,
                                          std::string_view field, const Json& value,
                                          std::string reason, const std::stop_token& stop);
@@ -64,7 +65,8 @@ class Objects {
   Watches& watches_;
   Graph& graph_;
   std::mutex mutex_;
-  Lru<Identity, Doubt> doubts_{kMostDoubts};
+  std::condition_variable renewed_;
+  std::unordered_set<Identity> renewing_;
 };
 
 }  // namespace skiff::controller::garbagecollector

@@ -19,6 +19,7 @@ workqueue::Outcome Orphaner::Reconcile(const workqueue::Key& key, const std::sto
   }
   if (!watches_.GraphIsComplete()) return workqueue::Settled{};
 
+  const std::vector<Node> nodes = graph_.Find(uid);
   Releases done;
   ReleaseKnown(owner->identity, done, stop);
   Status status = census_.Complete(*owner, stop);
@@ -32,8 +33,11 @@ workqueue::Outcome Orphaner::Reconcile(const workqueue::Key& key, const std::sto
   if (!status.ok()) {
     return workqueue::Retry{.cause = status.In(StrCat("orphaning ", owner->identity.ToString()))};
   }
-  workqueue::Outcome outcome = objects_.RemoveFinalizer(owner->identity, kOrphanFinalizer,
-                                                        "its dependents are orphaned", stop);
+  workqueue::Outcome outcome = ForEachNode(nodes, [&](const Node& node) -> workqueue::Outcome {
+    if (!node.orphaning) return workqueue::Settled{};
+    return objects_.RemoveFinalizer(node.identity, kOrphanFinalizer, "its dependents are orphaned",
+                                    stop);
+  });
   // Should the finalizer come back unseen, these lists would be too old for it.
   if (std::holds_alternative<workqueue::Revisit>(outcome)) census_.Forget(uid);
   return outcome;
@@ -42,7 +46,7 @@ workqueue::Outcome Orphaner::Reconcile(const workqueue::Key& key, const std::sto
 void Orphaner::ReleaseKnown(const Identity& owner, Releases& done, const std::stop_token& stop) {
   std::vector<Release*> due;
   for (const Node& dependent : graph_.ListDependents(owner.uid)) {
-    const auto [place, is_new] = done.try_emplace(dependent.identity.uid);
+    const auto [place, is_new] = done.try_emplace(dependent.identity);
     if (!is_new) continue;
     place->second = {.dependent = dependent.identity, .copy = watches_.TrustedCopy(dependent)};
     due.push_back(&place->second);
@@ -53,21 +57,20 @@ void Orphaner::ReleaseKnown(const Identity& owner, Releases& done, const std::st
 void Orphaner::ReleaseSighted(const Identity& owner, Releases& done, const std::stop_token& stop) {
   std::vector<Sighting> sightings = census_.Take(owner.uid);
   std::vector<Release*> due;
-  std::unordered_set<Symbol> seen;
+  std::unordered_set<Identity> seen;
   for (const Sighting& sighting : sightings) {
-    if (!seen.insert(sighting.identity.uid).second) continue;
-    Release& release = done[sighting.identity.uid];
+    if (!seen.insert(sighting.identity).second) continue;
+    Release& release = done[sighting.identity];
     // The list may have been made before we released that very version.
-    const bool handled =
-        release.copy && release.copy->meta.resource_version == sighting.resource_version;
+    const bool handled = release.copy && !sighting.resource_version.empty() &&
+                         release.copy->meta.resource_version == sighting.resource_version;
     if (handled || !release.status.ok()) continue;
     release = {.dependent = sighting.identity};
     due.push_back(&release);
   }
   Send(owner, due, stop);
-  std::erase_if(sightings, [&](const Sighting& sighting) {
-    return done.at(sighting.identity.uid).status.ok();
-  });
+  std::erase_if(sightings,
+                [&](const Sighting& sighting) { return done.at(sighting.identity).status.ok(); });
   census_.PutBack(owner.uid, sightings);
 }
 
@@ -83,13 +86,13 @@ Status Orphaner::RemoveReference(const Identity& owner, Release& release,
   const Identity& dependent = release.dependent;
   // Its resource is gone for good only once the graph has let it go. Should it come back with the
   // reference, it would be deleted.
-  if (!watches_.FindResource(dependent) && !graph_.Find(dependent.uid)) {
+  if (!watches_.FindResource(dependent) && !graph_.Contains(dependent)) {
     return watches_.EnsureNoneOmitted();
   }
 
   for (int attempt = 1;; ++attempt) {
     if (attempt > 1 || !release.copy) {
-      const Result<api::Ptr<api::Object>> live = objects_.ReadDependent(dependent, stop);
+      const Result<api::Ptr<api::Object>> live = objects_.ReadKnown(dependent, stop);
       if (!live || !*live) return live.status();
       release.copy = *live;
     }

@@ -20,7 +20,7 @@ class Orphaner {
     api::Ptr<api::Object> copy;  // Null where it has to be read.
     Status status;
   };
-  using Releases = std::unordered_map<Symbol, Release>;
+  using Releases = std::unordered_map<Identity, Release>;
 
   void ReleaseKnown(const Identity& owner, Releases& done, const std::stop_token& stop);
   void ReleaseSighted(const Identity& owner, Releases& done, const std::stop_token& stop);

@@ -70,10 +70,15 @@ Identity IdentityOf(const api::OwnerReference& reference, const Symbol& ns) {
           .uid = reference.uid};
 }
 
+bool NamesKind(std::string_view written, std::string_view kind) {
+  return written == kind || written == ToLower(kind);
+}
+
 bool Matches(const api::OwnerReference& reference, const Symbol& dependent_ns,
              const Identity& owner) {
   return reference.uid == owner.uid && reference.name == owner.name &&
-         reference.kind == owner.kind && SameGroup(reference.api_version, owner.api_version) &&
+         NamesKind(reference.kind, owner.kind) &&
+         SameGroup(reference.api_version, owner.api_version) &&
          (owner.ns.empty() || owner.ns == dependent_ns);
 }
 

@@ -48,6 +48,8 @@ Identity IdentityOf(const Symbol& api_version, const Symbol& kind, const api::Ob
 // The owner that `reference` names, if that is in the namespace `ns`.
 Identity IdentityOf(const api::OwnerReference& reference, const Symbol& ns);
 
+// Hand-written references often have the kind in lower case.
+bool NamesKind(std::string_view written, std::string_view kind);
 // Whether a dependent in `dependent_ns` means `owner` by `reference`.
 bool Matches(const api::OwnerReference& reference, const Symbol& dependent_ns,
              const Identity& owner);

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "pkg/base/strings.h"
+#include "pkg/controller/garbagecollector/ignored_resources.h"
 #include "pkg/controller/garbagecollector/kinds.h"
 
 namespace skiff::controller::garbagecollector {
@@ -139,8 +140,8 @@ client::ServedResource Widgets(const std::string& version, const std::string& pl
 
 TEST(Kinds, PrefersTheNamedVersionAndFallsBackOnAnother) {
   const Kinds kinds({.served = {Widgets("v2"), Widgets("v1")}});
-  EXPECT_EQ(kinds.Find("x.test/v1", "Widget")->resource.version, "v1");
-  EXPECT_EQ(kinds.Find("x.test/v1beta1", "Widget")->resource.version, "v2");
+  EXPECT_EQ(kinds.Find("x.test/v1", "Widget")->version, "v1");
+  EXPECT_EQ(kinds.Find("x.test/v1beta1", "Widget")->version, "v2");
   EXPECT_EQ(kinds.Find("v1", "Widget"), nullptr);
   EXPECT_EQ(kinds.Find("x.test/v1", "Gadget"), nullptr);
 }
@@ -150,14 +151,36 @@ TEST(Kinds, NeverGuessesBetweenTwoPlurals) {
   EXPECT_EQ(kinds.Find("x.test/v1", "Widget"), nullptr);
 }
 
-TEST(Kinds, KeepsAFailedVersionButNotAsCurrent) {
+TEST(Kinds, KnowsAKindInLowerCaseButInNoOtherSpelling) {
+  const Kinds kinds({.served = {Widgets("v1")}});
+  EXPECT_EQ(kinds.Find("x.test/v1", "widget")->kind, "Widget");
+  EXPECT_EQ(kinds.Find("x.test/v1", "WIDGET"), nullptr);
+}
+
+TEST(IgnoredResources, MatchesEveryNameAndReportsAStrayEntryOnce) {
+  client::ServedResource widgets = Widgets("v1");
+  widgets.singular = "thing";
+  for (const char* name : {"widgets", "thing", "widget", "Widget"}) {
+    IgnoredResources ignored({{.group = "x.test", .resource = name}});
+    EXPECT_TRUE(ignored.Contains(widgets.resource, widgets.singular)) << name;
+    EXPECT_TRUE(ignored.TakeUnmatched({.served = {widgets}}).empty()) << name;
+  }
+  IgnoredResources ignored({{.resource = "widgets"}, {.group = "down.test", .resource = "as"}});
+  EXPECT_FALSE(ignored.Contains(widgets.resource, widgets.singular));
+  EXPECT_EQ(ignored.TakeUnmatched({.served = {widgets}, .failed = {{"down.test/v1", "stale"}}}),
+            std::vector<std::string>{"widgets"});
+  EXPECT_EQ(ignored.TakeUnmatched({.served = {widgets}}), std::vector<std::string>{"as.down.test"});
+}
+
+TEST(Kinds, KeepsAFailedVersionWhereNoOtherIsServed) {
   const client::Discovery healthy{.served = {Widgets("v1")}};
   const Kinds first(healthy);
   EXPECT_TRUE(Kinds(healthy, first) == first);
 
   const Kinds failed({.failed = {{"x.test/v1", "stale"}}}, first);
-  EXPECT_FALSE(failed.Find("x.test/v1", "Widget")->current);
-  EXPECT_NE(Kinds(healthy, failed).Find("x.test/v1", "Widget"), first.Find("x.test/v1", "Widget"));
+  EXPECT_EQ(failed.Find("x.test/v1", "Widget")->version, "v1");
+  const Kinds moved({.served = {Widgets("v2")}, .failed = {{"x.test/v1", "stale"}}}, failed);
+  EXPECT_EQ(moved.Find("x.test/v1", "Widget")->version, "v2");
   EXPECT_EQ(Kinds({}, failed).Find("x.test/v1", "Widget"), nullptr);
 }
 

@@ -156,7 +156,8 @@ class VeryLargeGraph : public testing::TestWithParam<std::tuple<Shape, std::stri
   Graph graph_{{.examine = [this](const Symbol& uid) { to_delete_.Add(ExamineKey(uid)); },
                 .look_up = [this](const Symbol& uid) { to_delete_.Add(LookUpKey(uid)); },
                 .orphan = [this](const Symbol& uid) { to_orphan_.Add({.name = uid}); },
-                .wrong_namespace = [](const Identity&, const api::OwnerReference&) {}}};
+                .wrong_namespace = [](const Identity&, const api::OwnerReference&) {}},
+               world_.clock};
   std::shared_ptr<ConfigMaps> stored_ = std::make_shared<ConfigMaps>(graph_);
   client::Client client_{stored_, {.qps = -1}, world_.clock, world_.metrics};
   Watches watches_{world_.context, {}, graph_, [] {}};

@@ -35,21 +35,18 @@ Watches::Watches(Context& context, const settings::ResourceList& ignored, Graph&
       graph_(graph),
       on_change_(std::move(on_change)),
       sync_errors_(context.metrics.GetCounter(kSyncErrors)),
-      ignored_({"events", "events.events.k8s.io"}) {
-  for (const settings::GroupResource& entry : ignored) {
-    ignored_.insert(api::Resource{.group = entry.group, .plural = entry.resource}.Name());
-  }
+      ignored_(ignored) {
   const auto rediscover = [this](const api::Object* before, const api::Object* after) {
     if (before == after) return;
     RequestDiscovery();
     const std::scoped_lock lock(mutex_);
     follow_up_ = clock_.Now() + kDiscoveryLag;
   };
-  if (!ignored_.contains(api::CustomResourceDefinition::kResource.Name())) {
+  if (!ignored_.Contains(api::CustomResourceDefinition::kResource)) {
     definitions_ = informers_.For<api::CustomResourceDefinition>().informer();
     definitions_->AddHandler(rediscover);
   }
-  if (!ignored_.contains(api::ApiService::kResource.Name())) {
+  if (!ignored_.Contains(api::ApiService::kResource)) {
     api_services_ = informers_.For<api::ApiService>().informer();
     api_services_->AddHandler(rediscover);
   }
@@ -113,17 +110,18 @@ Status Watches::EnsureNoneOmitted() {
   return {};
 }
 
-std::shared_ptr<const Kinds::Entry> Watches::FindKind(const Identity& identity) const {
+std::optional<api::Resource> Watches::FindKind(const Identity& identity) const {
   const std::scoped_lock lock(mutex_);
-  return kinds_.Find(identity.api_version, identity.kind);
+  const api::Resource* found = kinds_.Find(identity.api_version, identity.kind);
+  return found == nullptr ? std::nullopt : std::optional(*found);
 }
 
 std::optional<api::Resource> Watches::FindResource(const Identity& identity) const {
-  if (const auto kind = FindKind(identity)) return kind->resource;
+  if (auto resource = FindKind(identity)) return resource;
   const std::scoped_lock lock(mutex_);
   std::optional<api::Resource> found;
   for (const auto& [id, watch] : served_) {
-    if (watch->resource.kind != identity.kind.view() ||
+    if (!NamesKind(identity.kind, watch->resource.kind) ||
         watch->resource.group != api::GroupOf(identity.api_version)) {
       continue;
     }
@@ -176,6 +174,10 @@ Status Watches::Discover(const std::stop_token& stop) {
   const Result<client::Discovery> discovery = client::Discover(discovery_client_, stop);
   const bool usable = discovery && !discovery->served.empty();
   if (usable) {
+    for (const std::string& entry : ignored_.TakeUnmatched(*discovery)) {
+      LOG(WARNING) << "--gc-ignored-resources: " << entry
+                   << " matches no resource that is served now, so it protects nothing";
+    }
     Apply(*discovery);
     discovered_ = began;
   } else if (!stop.stop_requested()) {
@@ -199,7 +201,7 @@ std::map<std::string, api::Resource> Watches::Wanted(const client::Discovery& di
   }
   for (const client::ServedResource& served : discovery.Preferred()) {
     if (served.Allows("delete") && served.Allows("list") && served.Allows("watch") &&
-        !ignored_.contains(served.resource.Name())) {
+        !ignored_.Contains(served.resource, served.singular)) {
       wanted.emplace(served.resource.Name(), served.resource);
     }
   }

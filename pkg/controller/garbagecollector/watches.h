@@ -13,6 +13,7 @@
 #include "pkg/base/backoff.h"
 #include "pkg/controller/controller.h"
 #include "pkg/controller/garbagecollector/graph.h"
+#include "pkg/controller/garbagecollector/ignored_resources.h"
 #include "pkg/controller/garbagecollector/kinds.h"
 
 namespace skiff::controller::garbagecollector {
@@ -49,10 +50,14 @@ class Watches {
   void RequestDiscovery();
   // Discovers now, unless a discovery that began at `since` or later has succeeded.
   Status EnsureDiscovered(Instant since, const std::stop_token& stop);
+  // As that, since a moment ago.
+  Status EnsureDiscoveredWithin(Duration age, const std::stop_token& stop) {
+    return EnsureDiscovered(clock_.Now() - age, stop);
+  }
   // Fails for a while after discovery has dropped a resource whose CRD still exists.
   Status EnsureNoneOmitted();
 
-  std::shared_ptr<const Kinds::Entry> FindKind(const Identity& identity) const;
+  std::optional<api::Resource> FindKind(const Identity& identity) const;
   // For an object that a watch or list has shown: also where its kind lacks the verb `get`.
   std::optional<api::Resource> FindResource(const Identity& identity) const;
   // The watches of the resources that discovery has not dropped.
@@ -85,7 +90,7 @@ class Watches {
   Graph& graph_;
   const std::function<void()> on_change_;
   metrics::Counter& sync_errors_;
-  std::set<std::string> ignored_;
+  IgnoredResources ignored_;
   // Each is null where its resource is ignored.
   std::shared_ptr<cache::Informer> definitions_;
   std::shared_ptr<cache::Informer> api_services_;

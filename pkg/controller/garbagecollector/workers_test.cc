@@ -190,7 +190,8 @@ class Collector : public testing::Test {
   Graph graph_{{.examine = [this](const Symbol& uid) { to_delete_.Add(ExamineKey(uid)); },
                 .look_up = [this](const Symbol& uid) { to_delete_.Add(LookUpKey(uid)); },
                 .orphan = [this](const Symbol& uid) { to_orphan_.Add({.name = uid}); },
-                .wrong_namespace = [](const Identity&, const api::OwnerReference&) {}}};
+                .wrong_namespace = [](const Identity&, const api::OwnerReference&) {}},
+               world_.clock};
   Watches watches_{
       world_.context, {{.group = "ignored.test", .resource = "gadgets"}}, graph_, [] {}};
   Objects objects_{world_.client, worker_clock_, watches_, graph_};
@@ -250,6 +251,7 @@ TEST_F(Collector, UnseenOwnerIsPolledUntilItIsReplaced) {
 
 TEST_F(Collector, FailedLookUpProvesNothing) {
   Start({dependent_});
+  server_.On(StrCat("GET ", kPath, '?'), ErrorReply(404));
   for (const int code : {403, 404, 429, 500}) {
     server_.On(Line("GET", "owner"), ErrorReply(code));
     EXPECT_EQ(LookUp("owner"), kAddRateLimited) << code;
@@ -258,18 +260,83 @@ TEST_F(Collector, FailedLookUpProvesNothing) {
   EXPECT_TRUE(server_.Writes().empty());
 }
 
-TEST_F(Collector, NamelessNotFoundIsBelievedOnlyAfterThirtySecondsAndAFreshDiscovery) {
+TEST_F(Collector, NamelessNotFoundIsNeverBelievedButAListIs) {
   Start({dependent_});
-  server_.On(Line("GET", "owner"), FakeReply{.code = 404, .body = "404 page not found"});
+  server_.On(StrCat("GET ", kPath), FakeReply{.code = 404, .body = "404 page not found"});
+  for (int i = 0; i < 10; ++i) {
+    EXPECT_EQ(LookUp("owner"), kAddRateLimited);
+    Pass(20s);
+  }
+  server_.On(StrCat("GET ", kPath, '?'), ListReply({Text(owner_)}));
   EXPECT_EQ(LookUp("owner"), kAddRateLimited);
-  Pass(28s);
-  EXPECT_EQ(LookUp("owner"), kAddRateLimited);
-  server_.On("GET /apis", ErrorReply(500));
-  Pass(2s);
-  EXPECT_EQ(LookUp("owner"), kAddRateLimited);
-  server_.On("GET /apis", Groups({}));
+  EXPECT_FALSE(graph_.OpenClaims("owner").empty());
+  server_.On(StrCat("GET ", kPath, '?'), ListReply({}));
   EXPECT_EQ(LookUp("owner"), kForget);
   EXPECT_TRUE(graph_.OpenClaims("owner").empty());
+}
+
+TEST_F(Collector, ExpiredProofIsRenewedOnceForAllDependents) {
+  Start({owner_, dependent_, {.name = "second", .owners = {Ref("owner")}}});
+  Event("DELETED", owner_);
+  Absent("owner");
+  world_.clock.Step(kProofLifetime + 1ms);
+  EXPECT_EQ(Examine("dependent"), kForget);
+  EXPECT_EQ(Examine("second"), kForget);
+  EXPECT_EQ(Requests(), "GET owner, DELETE dependent, DELETE second");
+}
+
+TEST_F(Collector, OwnerThatIsBackKeepsItsDependentOnceTheProofHasExpired) {
+  Start({owner_, dependent_});
+  Event("DELETED", owner_);
+  graph_.ExpireProofsOfAbsence();
+  server_.Once(Line("GET", "owner"), ErrorReply(500));
+  EXPECT_EQ(Examine("dependent"), kAddRateLimited);
+  EXPECT_EQ(Examine("dependent"), kForget);
+  EXPECT_EQ(Requests(), "GET owner, GET owner");
+  EXPECT_FALSE(graph_.OpenClaims("owner").empty());
+}
+
+TEST_F(Collector, ProofThatExpiresDuringTheNextReadJustifiesNothing) {
+  Start({{.name = "dependent", .owners = {Ref("first"), Ref("slow")}}});
+  Absent("first");
+  server_.On(Line("GET", "slow"), [this](const fakes::SeenRequest&) {
+    world_.clock.Step(1min);
+    return ErrorReply(404, "slow");
+  });
+  EXPECT_EQ(Examine("dependent"), kAddRateLimited);
+  EXPECT_EQ(Requests(), "GET first, GET slow, PATCH dependent");
+  EXPECT_TRUE(LastBody().contains(StrCat('[', Ref("first").text(), ']')));
+}
+
+TEST_F(Collector, OldProofAboutAKindStandsOnlyWhileDiscoveryLacksIt) {
+  groups_ = {Group("x.test", "widgets", "Widget")};
+  server_.On(StrCat("GET ", kWidgets), ListReply({Text({.name = "widget"})}));
+  Start({{.name = "dependent", .owners = {Ref("widget", "Widget")}}});
+  AwaitSync("widgets");
+  server_.SendEvent(std::string(kWidgets), "DELETED", Text({.name = "widget"}));
+  groups_ = {};
+  Pass(30s);
+  world_.clock.Step(10s);
+  server_.Once("GET /apis", ErrorReply(503));
+  EXPECT_EQ(Examine("dependent"), kAddRateLimited);
+  EXPECT_EQ(Examine("dependent"), kForget);
+  EXPECT_EQ(Requests(), "DELETE dependent");
+}
+
+TEST_F(Collector, KindInLowerCaseIsFollowedAtNoExtraCost) {
+  Start({owner_, {.name = "dependent", .owners = {Ref("owner", "configmap")}}});
+  EXPECT_EQ(to_delete_.Depth(), 0U);
+  Event("DELETED", owner_);
+  DrainDeleteQueue();
+  EXPECT_EQ(Requests(), "DELETE dependent");
+}
+
+TEST_F(Collector, ObjectWithoutAVersionIsReadLiveAndWrittenByItsUid) {
+  Start({orphaning_owner_, {.name = "dependent", .owners = {Ref("owner")}, .version = ""}});
+  EXPECT_EQ(Orphan("owner"), kForget);
+  EXPECT_EQ(Requests(), "GET dependent, PATCH dependent, GET owner, PATCH owner");
+  EXPECT_EQ(server_.Writes().front().body,
+            R"({"metadata":{"uid":"dependent","ownerReferences":null}})");
 }
 
 TEST_F(Collector, InvalidReferenceIsForgotten) {
@@ -336,7 +403,7 @@ TEST_F(Collector, ObjectThatIsAlreadyGoneLeavesTheGraph) {
   server_.On("DELETE ", ErrorReply(404, "dependent"));
   Absent("dependent");
   EXPECT_EQ(Examine("dependent"), kForget);
-  EXPECT_FALSE(graph_.Find("dependent"));
+  EXPECT_TRUE(graph_.Find("dependent").empty());
 }
 
 TEST_F(Collector, PossibleCycleIsUnblockedAndDeletedAtThePatchedVersion) {
@@ -618,14 +685,14 @@ TEST_F(Collector, ObjectsOfARetiredVersionStayUntilItsSuccessorHasSynced) {
   AwaitSync("widgets");
   groups_ = {Group("x.test", "widgets", "Widget", "v2")};
   Pass(30s);
-  EXPECT_TRUE(graph_.Find("lost"));
+  EXPECT_FALSE(graph_.Find("lost").empty());
 
   server_.On("GET /apis/x.test/v2/widgets", ListReply({Text({.name = "kept"})}));
   ASSERT_TRUE(fakes::Eventually([&] {
     Pass(1s);
-    return !graph_.Find("lost");
+    return graph_.Find("lost").empty();
   }));
-  EXPECT_EQ(graph_.Find("kept").value_or(Node()).identity.api_version, "x.test/v2");
+  EXPECT_EQ(graph_.Find("kept").at(0).identity.api_version, "x.test/v2");
 }
 
 }  // namespace

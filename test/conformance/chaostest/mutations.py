@@ -44,7 +44,7 @@ MUTATIONS = (
     Mutation(
         "error-proves-absence",
         f"{COLLECTOR}/objects.cc",
-        {"if (!live && !status.IsNotFound())": "if (!live && !status.IsNotFound() && status.code() < 500)"},
+        {"if (live || status.ProvesAbsent(": "if (live || status.code() >= 500 || status.ProvesAbsent("},
         DELETIONS,
         only=("500", "503"),
     ),

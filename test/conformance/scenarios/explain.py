@@ -323,3 +323,17 @@ def works_as_a_kubectl_plugin(t):
     expect(done.stdout, ["held by the finalizer example.test/hold"], ["undone"])
     daemon = run(t, "kubectl", "skiff", f"--kubeconfig={kubeconfig}")
     assert daemon.returncode == 1 and "the only command is explain" in daemon.stderr, daemon
+
+
+@beyond
+def owner_whose_kind_is_in_lower_case_is_found(t):
+    make(t, "Secret", "kept", ref(make(t, "ConfigMap", "owner"), kind="configmap"))
+    expect(explain(t, "secret/kept"), ["stays because its owner", "is live"], ["Nothing is stuck"])
+
+
+@beyond
+def pod_with_a_loopback_address_is_no_endpoint(t):
+    endpoints.node(t)
+    endpoints.pod(t, "odd", "127.0.0.1")
+    endpoints.service(t)
+    expect(explain(t, "service/web"), ["no ready endpoint", "loopback"], ["No endpoint may have"])
