@@ -7,5 +7,4 @@ cc_binary(
     linkopts = ["-static"],
     # The sanitizers cannot link a static program.
     tags = ["manual"],
-    deps = ["//cmd/skiff:tunables"],
 )

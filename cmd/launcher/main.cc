@@ -9,8 +9,6 @@
 #include <string>
 #include <vector>
 
-#include "cmd/skiff/tunables.h"
-
 namespace {
 
 int Fail(const std::string& path) {
@@ -35,7 +33,6 @@ int main(int argc, char** argv) {
   std::vector<const char*> arguments = {loader.c_str(), "--inhibit-cache", "--argv0", argv[0],
                                         program.c_str()};
   arguments.insert(arguments.end(), argv + 1, argv + argc + 1);
-  setenv(skiff::kTunablesVariable, skiff::kTunables, /*replace=*/0);
   execv(loader.c_str(), const_cast<char* const*>(arguments.data()));
   return Fail(loader + " (link to bin/skiff; a copy cannot find its libraries)");
 }

@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <malloc.h>
-#include <sys/auxv.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -10,7 +9,6 @@
 #include <string>
 #include <vector>
 
-#include "cmd/skiff/tunables.h"
 #include "pkg/explain/command.h"
 #include "pkg/manager/daemon.h"
 #include "pkg/manager/version.h"
@@ -27,7 +25,7 @@ bool FillStandardDescriptors() {
   return true;
 }
 
-// Each watch holds a connection, and a cluster may have thousands of resources.
+// Over HTTP/1.1 each watch holds a connection, and a cluster may have thousands of resources.
 void RaiseOpenFileLimit() {
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
@@ -35,17 +33,8 @@ void RaiseOpenFileLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void TuneAllocator(char** argv) {
-  // Not where the loader was run by hand, or would drop the variable for security.
-  const bool can_restart = getauxval(AT_BASE) != 0 && getauxval(AT_SECURE) == 0;
-  if (can_restart && getenv(skiff::kTunablesVariable) == nullptr) {
-    setenv(skiff::kTunablesVariable, skiff::kTunables, /*replace=*/1);
-    // The path that we were started by, which keeps the process's name.
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    execv(reinterpret_cast<const char*>(getauxval(AT_EXECFN)), argv);
-  }
-  unsetenv(skiff::kTunablesVariable);  // It is not meant for exec plugins.
-  // With an arena for each of our many threads, what one frees is of no use to the others.
+void TuneAllocator() {
+  // With an arena for each thread, what one frees is of no use to the others.
   mallopt(M_ARENA_MAX, 1);
   // Otherwise each TLS buffer that is allocated or freed first has all small free blocks merged.
   mallopt(M_MXFAST, 0);
@@ -59,7 +48,7 @@ int main(int argc, char** argv) {
     return EXIT_FAILURE;
   }
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  TuneAllocator(argv);
+  TuneAllocator();
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   if (skiff::explain::IsCommand(argv[0], arguments)) {
     return skiff::explain::RunCommand(arguments, skiff::manager::UserAgent("explain"));

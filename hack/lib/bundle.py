@@ -9,9 +9,9 @@ TOOLCHAIN = Path(os.environ["SKIFF_TOOLCHAIN"])
 PROGRAM = Path("bazel-bin/cmd/skiff/skiff")
 LAUNCHER = Path("bazel-bin/cmd/launcher/launcher")
 
-# What stands in for the toolchain's paths that OpenSSL has compiled in, in this order. Certificates come from the
+# What stands in for the toolchain's paths that libraries have compiled in, in this order. Certificates come from the
 # host. Its openssl.cnf and modules do not: they are made for another build of OpenSSL.
-OPENSSL_PATHS = {"/ssl/cert": "/etc/ssl/cert", "": "/nonexistent"}
+COMPILED_IN_PATHS = {"/ssl/cert": "/etc/ssl/cert", "": "/nonexistent"}
 
 
 def output_of(*command: str | Path) -> str:
@@ -65,7 +65,7 @@ def write(root: Path) -> list[Path]:
     # The host's name service modules are made for the host's glibc. `files` and `dns` are built into ours.
     output_of("patchelf", "--no-default-lib", private / "libc.so.6")
 
-    crypto = private / "libcrypto.so.3"
-    for old, new in OPENSSL_PATHS.items():
-        crypto.write_bytes(replace_paths(crypto.read_bytes(), os.fsencode(f"{TOOLCHAIN}{old}"), new.encode()))
+    for library in (private / name for name in libraries):
+        for old, new in COMPILED_IN_PATHS.items():
+            library.write_bytes(replace_paths(library.read_bytes(), os.fsencode(f"{TOOLCHAIN}{old}"), new.encode()))
     return list(libraries.values())

@@ -14,13 +14,20 @@ KEPT_TEXTS = {
     "cpp-httplib": [],
     "gflags": ["gflags.txt"],
     "glog": ["glog.txt"],
+    "keyutils": ["LGPL-2.1.txt"],
+    "krb5": ["krb5.txt"],
+    "libcurl": ["libcurl.txt"],
     "libgcc": ["GPL-3.0.txt"],
+    "libnghttp2": ["libnghttp2.txt"],
+    "libssh2": ["libssh2.txt"],
     "libstdcxx": ["GPL-3.0.txt"],
+    "libzlib": ["libzlib.txt"],
     "openssl": ["openssl.txt"],
     "prometheus-cpp": ["prometheus-cpp.txt"],
     "rapidjson": ["rapidjson.txt"],
     "sysroot": [],
     "yaml-cpp": ["yaml-cpp.txt"],
+    "zstd": ["zstd.txt"],
 }
 COMPILED_IN = {"cpp-httplib", "rapidjson"}
 

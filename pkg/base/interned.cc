@@ -4,6 +4,19 @@
 #include <new>
 #include <vector>
 
+#include "pkg/base/memory.h"
+
+namespace skiff {
+namespace {
+
+thread_local size_t bytes_interned = 0;
+
+}  // namespace
+
+size_t BytesInternedByThisThread() { return bytes_interned; }
+
+}  // namespace skiff
+
 namespace skiff::interned {
 namespace {
 
@@ -14,6 +27,7 @@ constexpr size_t kFewestBuckets = 16;
 }  // namespace
 
 Block* Block::Allocate(size_t size, size_t bytes) {
+  bytes_interned += bytes;
   const bool is_long = size >= kLong;
   auto* memory =
       static_cast<size_t*>(::operator new((is_long ? sizeof(size_t) : 0) + sizeof(Block) + bytes));

@@ -1,13 +1,13 @@
 #pragma once
 
-// Both give pages that are no longer in use back to the system.
+#include <cstddef>
+
 namespace skiff {
 
-// For a thread that is about to wait for long. Each one starts with 30 KiB of zeros for glog, and a
-// TLS handshake leaves more behind on its stack. skiff has a thread for each watch.
-// REQUIRES: no other thread may write to a page of this one's stack that holds only zeros.
-void TrimThread();
-
+// Gives pages that are no longer in use back to the system.
 void TrimHeap();
+
+// The size of all Symbols and SharedLists that this thread was the first to hold, ever.
+size_t BytesInternedByThisThread();
 
 }  // namespace skiff

@@ -7,7 +7,6 @@
 #include "pkg/base/backoff.h"
 #include "pkg/base/clock.h"
 #include "pkg/base/lru.h"
-#include "pkg/base/memory.h"
 #include "pkg/base/parallel.h"
 #include "pkg/base/shared_list.h"
 #include "pkg/base/status.h"
@@ -114,16 +113,6 @@ TEST(SystemClock, AWaitEndsAtItsDeadlineWithoutSpinning) {
     SystemClock().WaitUntil(changed, lock, deadline);
   }
   EXPECT_GE(SystemClock().Now(), deadline);
-}
-
-TEST(Memory, TrimmingAThreadKeepsWhatItUses) {
-  std::jthread([] {
-    static thread_local std::array<char, 20'000> mostly_zeros{};
-    std::array<char, 20'000> on_the_stack{};
-    mostly_zeros[10'000] = on_the_stack[10'000] = 'x';
-    TrimThread();
-    EXPECT_EQ(std::ranges::count(mostly_zeros, 'x') + std::ranges::count(on_the_stack, 'x'), 2);
-  }).join();
 }
 
 TEST(Lru, ForgetsTheLeastRecentlyUsed) {

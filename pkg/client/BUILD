@@ -2,11 +2,20 @@ load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
 
 skiff_library(
     name = "client",
-    private_hdrs = ["kubeconfig_reload.h"],
+    private_hdrs = [
+        "connection_pools.h",
+        "inbox.h",
+        "kubeconfig_reload.h",
+        "network.h",
+        "route.h",
+        "sockets.h",
+        "transfer.h",
+    ],
     visibility = ["//visibility:public"],
     deps = [
         "//pkg/api",
         "//pkg/metrics",
+        "@libs//:curl",
         "@libs//:httplib",
         "@libs//:openssl",
         "@libs//:yaml",

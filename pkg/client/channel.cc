@@ -24,16 +24,6 @@ Status Broken(std::string_view cause) {
 }
 Status TimedOut() { return {Fault::kTimeout, "no complete reply in time"}; }
 
-// OpenSSL keeps the handshake's own key, 14 KiB with ML-KEM, although nothing uses it afterwards.
-void EraseKeyShare(SSL* tls) {
-  EVP_PKEY* key = nullptr;
-  if (SSL_version(tls) < TLS1_3_VERSION || SSL_get_tmp_key(tls, static_cast<void*>(&key)) != 1)
-    return;
-  EVP_PKEY_set_type(key, EVP_PKEY_NONE);
-  EVP_PKEY_free(key);
-  ERR_clear_error();
-}
-
 }  // namespace
 
 Channel::Channel(int socket) : socket_(socket), tls_(nullptr, &SSL_free) {
@@ -62,7 +52,6 @@ Status Channel::StartTls(SSL_CTX* context, const std::string& name) {
     return Failed(StrCat("the server's certificate is not valid for ", name, ": ",
                          X509_verify_cert_error_string(verdict)));
   }
-  EraseKeyShare(tls_.get());
   return {};
 }
 

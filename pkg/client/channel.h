@@ -13,6 +13,8 @@ namespace skiff::client {
 
 // The bytes of one connected socket, through TLS once that has been started. Every wait ends at the
 // deadline. Does not own the socket. Not thread-safe.
+//
+// skiff no longer uses this: it stays for the programs that do.
 class Channel {
  public:
   explicit Channel(int socket);

@@ -2,6 +2,7 @@
 
 #include "pkg/api/body.h"
 #include "pkg/api/stream.h"
+#include "pkg/base/memory.h"
 #include "pkg/base/strings.h"
 #include "pkg/client/paths.h"
 
@@ -11,7 +12,13 @@ namespace {
 constexpr int kPageSize = 500;
 constexpr size_t kMaxListObjects = 5'000'000;
 constexpr size_t kMaxListPages = kMaxListObjects / kPageSize;
+// 150,000 pods are about 1 GiB as sent, of which less than 100 MiB are kept.
+constexpr size_t kMaxListBytes = size_t{8} << 30U;
+constexpr size_t kMaxKeptBytes = size_t{512} << 20U;
 constexpr Duration kWatchSlack = 5s;
+// As a name in a namespace, it is one look-up for the server. A match would do no harm.
+constexpr std::string_view kProbeName = "skiff-probe";
+constexpr Duration kProbeTimeout = 15s;
 
 Result<std::string> CollectionPath(const api::Resource& resource, const Symbol& ns) {
   std::string path = GroupVersionPath(resource.group, resource.version);
@@ -58,38 +65,61 @@ WriteSummary Summary(std::string_view verb, const api::Resource& resource,
 
 // Feeds a reply to a new Splitter for its format.
 template <class Splitter>
-ReplyHandler Splitting(std::unique_ptr<Splitter>& splitter, api::PieceHandler on_piece) {
+ReplyHandler Splitting(const std::shared_ptr<std::unique_ptr<Splitter>>& splitter,
+                       api::PieceHandler on_piece) {
   return {.on_head =
-              [&splitter, on_piece = std::move(on_piece)](const ReplyHead& head) {
+              [splitter, on_piece = std::move(on_piece)](const ReplyHead& head) {
                 const Result<api::Format> format = api::FormatOf(head.content_type);
-                if (format) splitter = Splitter::For(*format, on_piece);
+                if (format) *splitter = Splitter::For(*format, on_piece);
                 return format.status();
               },
-          .on_data = [&splitter](std::string_view data) { return splitter->Feed(data); }};
+          .on_data = [splitter](std::string_view data) { return (*splitter)->Feed(data); }};
 }
 
-// Adds the page's objects to `items`.
-Result<api::ListMeta> ReadPage(Rest& rest, const Request& request, const api::ObjectType& type,
-                               const ListOptions& options,
-                               std::vector<api::Ptr<api::Object>>& items,
-                               const std::stop_token& stop) {
-  std::unique_ptr<api::ListSplitter> splitter;
-  const ReplyHandler split = Splitting(splitter, [&](api::Encoded item) {
-    if (items.size() == kMaxListObjects) {
-      return Malformed(StrCat("the list has more than the limit of ", kMaxListObjects, " objects"));
-    }
+// What a list has brought so far.
+struct Harvest {
+  std::vector<api::Ptr<api::Object>> items;
+  size_t sent_bytes = 0;
+  size_t kept_bytes = 0;
+
+  Status Add(api::Encoded item, const api::ObjectType& type, const ListOptions& options) {
+    const size_t interned_before = BytesInternedByThisThread();
     Result<api::Ptr<api::Object>> object = type.decode(item);
     if (object && options.keep) *object = options.keep(std::move(*object));
-    if (object && *object != nullptr) items.push_back(std::move(*object));
-    return object.status();
-  });
-  const auto start_afresh = [&, earlier = items.size()](const ReplyHead& head) {
-    items.resize(earlier);
+    if (!object || *object == nullptr) return object.status();
+    kept_bytes += BytesInternedByThisThread() - interned_before;
+    if (kept_bytes > kMaxKeptBytes) return PastLimit(kMaxKeptBytes >> 20U, "MiB of cached text");
+    if (items.size() == kMaxListObjects) return PastLimit(kMaxListObjects, "objects");
+    items.push_back(std::move(*object));
+    return {};
+  }
+
+  Status Count(size_t bytes) {
+    sent_bytes += bytes;
+    return sent_bytes > kMaxListBytes ? PastLimit(kMaxListBytes >> 30U, "GiB") : Status();
+  }
+
+  static Status PastLimit(size_t limit, std::string_view unit) {
+    return Malformed(StrCat("the list has more than the limit of ", limit, ' ', unit));
+  }
+};
+
+Result<api::ListMeta> ReadPage(Rest& rest, const Request& request, const api::ObjectType& type,
+                               const ListOptions& options, Harvest& harvest,
+                               const std::stop_token& stop) {
+  const auto splitter = std::make_shared<std::unique_ptr<api::ListSplitter>>();
+  const ReplyHandler split =
+      Splitting(splitter, [&](api::Encoded item) { return harvest.Add(item, type, options); });
+  const auto start_afresh = [&, earlier = harvest.items.size()](const ReplyHead& head) {
+    harvest.items.resize(earlier);
     return split.on_head(head);
   };
-  const Status status =
-      rest.Stream(request, {.on_head = start_afresh, .on_data = split.on_data}, stop);
-  return status.ok() ? splitter->Finish() : status;
+  const auto feed = [&](std::string_view data) {
+    const Status counted = harvest.Count(data.size());
+    return counted.ok() ? split.on_data(data) : counted;
+  };
+  const Status status = rest.Stream(request, {.on_head = start_afresh, .on_data = feed}, stop);
+  return status.ok() ? (*splitter)->Finish() : status;
 }
 
 Result<WatchEvent> DecodeWatchEvent(api::Encoded frame, const api::ObjectType& type) {
@@ -104,6 +134,18 @@ Result<WatchEvent> DecodeWatchEvent(api::Encoded frame, const api::ObjectType& t
   if (!object) return object.error();
   return WatchEvent{
       .type = raw->type, .object = *object, .resource_version = (*object)->meta.resource_version};
+}
+
+ReplyHandler DecodingEvents(const api::ObjectType& type,
+                            std::function<void(const WatchEvent&)> on_event) {
+  return Splitting(std::make_shared<std::unique_ptr<api::WatchSplitter>>(),
+                   [&type, on_event = std::move(on_event)](api::Encoded frame) {
+                     const Result<WatchEvent> event = DecodeWatchEvent(frame, type);
+                     if (event && event->resource_version.empty() && !type.metadata_only)
+                       return Malformed("a watch event has no resourceVersion");
+                     if (event) on_event(*event);
+                     return event.status();
+                   });
 }
 
 }  // namespace
@@ -122,34 +164,50 @@ Result<ObjectList> Client::List(const api::Resource& resource, const api::Object
                                 const ListOptions& options, const std::stop_token& stop) {
   const Result<std::string> path = SelectionPath(resource, options.selection);
   if (!path) return path.error();
-  ObjectList list;
+  Harvest harvest;
+  std::string version;
   std::string limit = std::to_string(kPageSize);
   std::string next_page;
   for (size_t pages = 0; pages < kMaxListPages; ++pages) {
     Request request{.path = *path, .accept = Accept(type, true)};
     AddParameter(request.path, "limit", limit);
     AddParameter(request.path, "continue", next_page);
-    const Result<api::ListMeta> page = ReadPage(rest_, request, type, options, list.items, stop);
+    const Result<api::ListMeta> page = ReadPage(rest_, request, type, options, harvest, stop);
     if (page.status().code() == 410 && !next_page.empty() && !limit.empty()) {
       // The pages' snapshot was compacted. One request for everything cannot meet that.
-      list.items.clear();
+      harvest = {};
       limit.clear();
       next_page.clear();
       continue;
     }
     if (!page) return page.error();
-    if (next_page.empty()) list.resource_version = page->resource_version;
-    if (page->next_page.empty()) return list;
+    if (next_page.empty()) version = page->resource_version;
+    if (page->next_page.empty()) return ObjectList{std::move(harvest.items), std::move(version)};
     if (page->next_page == next_page) return Malformed("the list's pages make no progress");
     next_page = page->next_page;
   }
-  return Malformed(StrCat("the list has more than the limit of ", kMaxListPages, " pages"));
+  return Harvest::PastLimit(kMaxListPages, "pages");
 }
 
-Status Client::Watch(const api::Resource& resource, const api::ObjectType& type,
-                     const WatchOptions& options,
-                     const std::function<void(const WatchEvent&)>& on_event,
-                     const std::stop_token& stop) {
+Result<std::string> Client::ReadVersion(const api::Resource& resource, const Symbol& ns,
+                                        Source source, const std::stop_token& stop) {
+  const Result<std::string> path = SelectionPath(
+      resource,
+      {.ns = ns.empty() ? kProbeName : ns.view(), .fields = StrCat("metadata.name=", kProbeName)});
+  if (!path) return path.error();
+  const api::ObjectType& type = api::TypeOf<api::Object>();
+  Request request{
+      .path = *path, .accept = Accept(type, true), .timeout = kProbeTimeout, .exempt = true};
+  AddParameter(request.path, "resourceVersion", source == Source::kServerCache ? "0" : "");
+  Harvest harvest;
+  const Result<api::ListMeta> page = ReadPage(rest_, request, type, {}, harvest, stop);
+  if (!page) return page.error();
+  if (page->resource_version.empty()) return Malformed("the list has no resourceVersion");
+  return page->resource_version;
+}
+
+Result<Request> Client::WatchRequest(const api::Resource& resource, const api::ObjectType& type,
+                                     const WatchOptions& options) const {
   const Result<std::string> path = SelectionPath(resource, options.selection);
   if (!path) return path.error();
   Request request{.path = *path,
@@ -161,16 +219,24 @@ Status Client::Watch(const api::Resource& resource, const api::ObjectType& type,
   AddParameter(request.path, "resourceVersion", options.resource_version);
   AddParameter(request.path, "allowWatchBookmarks", "true");
   AddParameter(request.path, "timeoutSeconds", std::to_string(options.timeout.count()));
+  return request;
+}
 
-  std::unique_ptr<api::WatchSplitter> splitter;
-  const ReplyHandler handler = Splitting(splitter, [&](api::Encoded frame) {
-    const Result<WatchEvent> event = DecodeWatchEvent(frame, type);
-    if (event && event->resource_version.empty())
-      return Malformed("a watch event has no resourceVersion");
-    if (event) on_event(*event);
-    return event.status();
-  });
-  return rest_.Stream(request, handler, stop);
+Status Client::Watch(const api::Resource& resource, const api::ObjectType& type,
+                     const WatchOptions& options,
+                     const std::function<void(const WatchEvent&)>& on_event,
+                     const std::stop_token& stop) {
+  const Result<Request> request = WatchRequest(resource, type, options);
+  return request ? rest_.Stream(*request, DecodingEvents(type, on_event), stop) : request.error();
+}
+
+Result<std::unique_ptr<OpenRequest>> Client::OpenWatch(
+    const api::Resource& resource, const api::ObjectType& type, const WatchOptions& options,
+    std::function<void(const WatchEvent&)> on_event, const std::function<void()>& wake,
+    const std::stop_token& stop) {
+  const Result<Request> request = WatchRequest(resource, type, options);
+  if (!request) return request.error();
+  return rest_.Open(*request, DecodingEvents(type, std::move(on_event)), wake, stop);
 }
 
 Client::Stored Client::CallForObject(Request request, const api::ObjectType& type,

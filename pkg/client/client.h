@@ -43,7 +43,7 @@ struct WatchOptions {
 struct WatchEvent {
   api::EventType type = api::EventType::kBookmark;  // Never kError: that ends the watch.
   api::Ptr<api::Object> object;                     // Null for a bookmark.
-  Symbol resource_version;
+  Symbol resource_version;  // Empty only in a watch of metadata: an aggregated API may keep none.
 };
 
 enum class PatchType : std::uint8_t { kMerge, kStrategic };
@@ -108,6 +108,18 @@ class Client {
   Status Watch(const api::Resource& resource, const api::ObjectType& type,
                const WatchOptions& options, const std::function<void(const WatchEvent&)>& on_event,
                const std::stop_token& stop);
+  // The same without a thread that waits, and without retries. Events come during Drain.
+  Result<std::unique_ptr<OpenRequest>> OpenWatch(const api::Resource& resource,
+                                                 const api::ObjectType& type,
+                                                 const WatchOptions& options,
+                                                 std::function<void(const WatchEvent&)> on_event,
+                                                 const std::function<void()>& wake,
+                                                 const std::stop_token& stop);
+
+  enum class Source : std::uint8_t { kStorage, kServerCache };
+  // The resourceVersion that a list would have now, by one that selects nothing.
+  Result<std::string> ReadVersion(const api::Resource& resource, const Symbol& ns, Source source,
+                                  const std::stop_token& stop);
 
   template <std::derived_from<api::WholeObject> T>
   Result<api::Ptr<T>> Create(const T& object, std::string_view reason,
@@ -160,6 +172,8 @@ class Client {
                    const api::ObjectKey& key, const Patch& patch, const std::stop_token& stop);
   Stored CallForObject(Request request, const api::ObjectType& type, const std::stop_token& stop);
   Status CallToDelete(Request request, const Deletion& deletion, const std::stop_token& stop);
+  Result<Request> WatchRequest(const api::Resource& resource, const api::ObjectType& type,
+                               const WatchOptions& options) const;
   std::string Accept(const api::ObjectType& type, bool list) const;
 
   Rest rest_;

@@ -100,6 +100,19 @@ TEST_F(ClientTest, NeverResendsAWriteThatMayHaveTakenEffect) {
   }
 }
 
+TEST_F(ClientTest, RepeatsOnlyAReadAfterA5xxWithRetryAfter) {
+  for (const int code : {500, 503, 504}) {
+    FakeReply failure = ErrorReply(code);
+    failure.retry_after_seconds = 1;
+    server_->On("", failure);
+    for (const std::string_view method : {"GET", "POST", "PUT", "PATCH", "DELETE"}) {
+      const size_t before = server_->Seen().size();
+      EXPECT_EQ(Make().rest().Call({.method = method, .path = "/"}, {}).status().code(), code);
+      EXPECT_EQ(server_->Seen().size() - before, method == "GET" ? 11 : 1) << method;
+    }
+  }
+}
+
 TEST_F(ClientTest, LimitsTheRate) {
   server_->On("", FakeReply{.body = kPod});
   Client client = Make({.qps = 4, .burst = 2});
@@ -208,6 +221,15 @@ class TransportTest : public testing::Test {
         return !sink.write("half", 4);
       });
     });
+    server_.Get("/long", [](const httplib::Request&, httplib::Response& reply) {
+      reply.set_content(std::string(kLongReply, 'x'), "text/plain");
+    });
+    server_.Post("/moved", [](const httplib::Request& request, httplib::Response& reply) {
+      reply.set_redirect(request.body, 307);
+    });
+    server_.Post("/echo", [](const httplib::Request& request, httplib::Response& reply) {
+      reply.set_content(request.body, "text/plain");
+    });
     const int port = server_.bind_to_any_port("127.0.0.1");
     thread_ = std::jthread([this] { server_.listen_after_bind(); });
     server_.wait_until_ready();
@@ -236,6 +258,8 @@ class TransportTest : public testing::Test {
     if (!status.ok()) return status;
     return body;
   }
+
+  static constexpr size_t kLongReply = 5'000'000;
 
   std::atomic<bool> ending_ = false;
   httplib::Server server_;
@@ -271,6 +295,36 @@ TEST_F(TransportTest, ARefusalBeforeSendingIsTheResult) {
                return Failed("no");
              }});
   EXPECT_EQ(body.status().message(), "no");
+}
+
+TEST_F(TransportTest, ASlowReaderLosesNothingAndDelaysNobody) {
+  const auto slow =
+      transport_->Open({.method = "GET", .path = "/long", .timeout = 30s}, [] {}, {}).value();
+  EXPECT_EQ(Fetch({.method = "GET", .path = "/long", .timeout = 30s}).value().size(), kLongReply);
+  size_t received = 0;
+  const ReplyHandler count{.on_head = [](const ReplyHead&) { return Status(); },
+                           .on_data =
+                               [&](std::string_view data) {
+                                 received += data.size();
+                                 return Status();
+                               }};
+  EXPECT_TRUE(fakes::Eventually([&] { return slow->Drain(count).has_value(); }));
+  EXPECT_EQ(received, kLongReply);
+}
+
+TEST_F(TransportTest, FollowsARedirectOnlyOnItsOwnServerAndAsksAgainBeforeSending) {
+  int asked = 0;
+  const auto move_to = [&](std::string_view url) {
+    return Fetch(
+        {.method = "POST", .path = "/moved", .body = url, .timeout = 30s, .before_send = [&] {
+           ++asked;
+           return Status();
+         }});
+  };
+  EXPECT_EQ(move_to("/echo").value(), "/echo");
+  EXPECT_EQ(asked, 2);
+  EXPECT_TRUE(move_to("http://127.0.0.2:1/echo").status().message().contains("is not followed"));
+  EXPECT_EQ(move_to("/moved").status().message(), "more redirects than the limit of 10");
 }
 
 TEST(HandshakeTurns, StalledOnesHoldUpTheNextOnlyBriefly) {

@@ -53,6 +53,8 @@ struct Config {
   // Null for none. Neither these nor `impersonation` are sent without TLS.
   std::shared_ptr<CredentialSource> credentials;
   Headers impersonation;
+  // A thread and connections that no other transport shares, so that none can delay it.
+  bool dedicated = false;
 };
 
 }  // namespace skiff::client

@@ -6,7 +6,6 @@
 #include <cerrno>
 #include <optional>
 #include <system_error>
-#include <thread>
 
 #include "pkg/base/strings.h"
 #include "pkg/client/channel.h"
@@ -183,9 +182,7 @@ class Connection::Http final : public httplib::ClientImpl {
     Status status;
     if (create_and_connect_socket(socket_, error)) {
       channel_ = std::make_unique<Channel>(socket_.sock);
-      // A handshake leaves 20 KiB in its thread's random generators and allocator cache, and the
-      // caller may be one of a thousand that stay.
-      if (tls_) std::thread([&] { status = Secure(deadline, stop); }).join();
+      if (tls_) status = Secure(deadline, stop);
     } else if (errno == EMFILE || errno == ENFILE) {
       status = Failed("out of file descriptors: raise the limit on open files");
     } else {

@@ -8,6 +8,8 @@
 namespace skiff::client {
 
 // One kept-alive HTTP/1.1 connection, made by its first exchange. Not thread-safe.
+//
+// skiff no longer uses this: it stays for the programs that do.
 class Connection {
  public:
   // `config` must outlive it. `tls` is null for plain HTTP.

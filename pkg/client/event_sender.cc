@@ -10,13 +10,13 @@
 #include <deque>
 #include <mutex>
 #include <optional>
-#include <thread>
 #include <vector>
 
 #include "pkg/base/json_writer.h"
 #include "pkg/base/lru.h"
 #include "pkg/base/random.h"
 #include "pkg/base/strings.h"
+#include "pkg/base/thread_pool.h"
 #include "pkg/base/token_bucket.h"
 
 namespace skiff::client {
@@ -123,6 +123,7 @@ class EventSender final : public EventRecorder {
  public:
   EventSender(Client& client, std::string component, Clock& clock)
       : client_(client), component_(std::move(component)), clock_(clock) {}
+  ~EventSender() override { stop_.request_stop(); }
 
   void Record(Event event) override {
     if (client_.dry_run()) return;
@@ -130,26 +131,26 @@ class EventSender final : public EventRecorder {
     if (queue_.size() >= kQueueLength) return;
     queue_.push_back(
         {.event = std::move(event), .at = clock_.Now(), .wall_time = clock_.WallNow()});
-    if (!thread_.joinable()) {
-      thread_ = std::jthread([this](const std::stop_token& stop) { Run(stop); });
-    }
+    // Where no thread can start, the next Event tries again.
+    sending_ = sending_ || thread_.Start([this] { Run(stop_.get_token()); });
     queued_.notify_one();
   }
 
  private:
+  // Nothing where the thread is to end.
   std::optional<Occurrence> Take(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
-    queued_.wait(lock, stop, [this] { return !queue_.empty(); });
-    if (stop.stop_requested()) return std::nullopt;
+    queued_.wait_for(lock, stop, kThreadIdleTime, [this] { return !queue_.empty(); });
+    sending_ = !queue_.empty() && !stop.stop_requested();
+    if (!sending_) return std::nullopt;
     Occurrence next = std::move(queue_.front());
     queue_.pop_front();
     return next;
   }
 
   void Run(const std::stop_token& stop) {
-    Correlator correlator;
     while (std::optional<Occurrence> next = Take(stop)) {
-      const std::optional<Series> series = correlator.Admit(*next);
+      const std::optional<Series> series = correlator_.Admit(*next);
       if (!series) continue;
       Status status = Send(*next, *series, stop);
       for (int tries = 1; tries < kTries && IsTransportFailure(status); ++tries) {
@@ -208,7 +209,10 @@ class EventSender final : public EventRecorder {
   std::mutex mutex_;
   std::condition_variable_any queued_;
   std::deque<Occurrence> queue_;
-  std::jthread thread_;  // Last, so that it ends before what it uses.
+  bool sending_ = false;
+  Correlator correlator_;  // The sending thread's.
+  std::stop_source stop_;
+  ThreadGroup thread_;  // Last, so that it ends before what it uses.
 };
 
 }  // namespace

@@ -10,7 +10,7 @@
 namespace skiff::client {
 
 // A recorder that combines similar Events, counts repeats, limits their rate and sends them through
-// `client`, on one thread that starts with the first Event. `component` is their source.
+// `client`, on one thread that runs while there are any. `component` is their source.
 //
 // It records nothing in a dry run, and drops what the write gate refuses. Its destructor drops what
 // is still queued, and waits for a request in flight. `client` and `clock` must outlive it.

@@ -12,6 +12,8 @@ namespace skiff::client {
 // Hundreds of TLS handshakes at once, as when all watches start, would riddle the heap with holes.
 // So they take turns, but only while the line moves: a stalled server holds up nobody for long.
 // Thread-safe.
+//
+// skiff no longer uses this: it stays for the programs that do.
 class HandshakeTurns {
  public:
   static constexpr int kAtOnce = 8;

@@ -1,132 +1,139 @@
 #include "pkg/client/http_transport.h"
 
-#include <algorithm>
-#include <deque>
 #include <mutex>
+#include <utility>
 
-#include "pkg/base/memory.h"
+#include "pkg/base/doorbell.h"
 #include "pkg/base/strings.h"
-#include "pkg/client/connection.h"
-#include "pkg/client/tls_context.h"
+#include "pkg/client/network.h"
 
 namespace skiff::client {
 namespace {
 
-constexpr size_t kMaxIdleConnections = 48;
-// Below the API server's 90 s, so that it never closes one just as we write to it.
-constexpr Duration kMaxIdleTime = 60s;
-
 // What a connection is made with, and what each request on it carries.
-struct Identity {
+struct Login {
+  std::shared_ptr<CredentialSource> source;
   std::shared_ptr<const Credential> credential;
-  TlsContext tls;
+  std::shared_ptr<const Route> route;
   Headers headers;
+};
+
+class HttpReply final : public ReplyStream {
+ public:
+  HttpReply(std::shared_ptr<Network> network, Network::TransferPtr transfer,
+            std::shared_ptr<const Login> login)
+      : network_(std::move(network)), transfer_(std::move(transfer)), login_(std::move(login)) {}
+
+  ~HttpReply() override {
+    transfer_->inbox().Close();
+    if (!ended_) network_->Cancel(transfer_);
+  }
+
+  std::optional<Status> Drain(const ReplyHandler& handler) override {
+    Inbox::Mail mail = transfer_->inbox().Take(std::move(room_));
+    ended_ = mail.result.has_value();
+    if (mail.refused_data && !ended_) network_->Resume(transfer_);
+    Status status;
+    if (mail.head) {
+      if (mail.head->code == 401 && login_->credential)
+        login_->source->Rejected(*login_->credential);
+      status = handler.on_head(*mail.head);
+    }
+    if (status.ok() && !mail.data.empty()) status = handler.on_data(mail.data);
+    mail.data.clear();
+    // An idle watch keeps no room.
+    room_ = transfer_->lane() == Lane::kRequests ? std::move(mail.data) : std::string();
+    return status.ok() ? mail.result : status;
+  }
+
+ private:
+  const std::shared_ptr<Network> network_;
+  const Network::TransferPtr transfer_;
+  const std::shared_ptr<const Login> login_;
+  std::string room_;
+  bool ended_ = false;
 };
 
 class HttpTransport final : public Transport {
  public:
-  explicit HttpTransport(Config config) : config_(std::move(config)) {}
+  HttpTransport(Config config, std::shared_ptr<const Route> anonymous,
+                std::shared_ptr<Network> network)
+      : config_(std::move(config)),
+        network_(std::move(network)),
+        anonymous_(std::make_shared<const Login>(Login{.route = std::move(anonymous)})) {}
+
+  Result<std::unique_ptr<ReplyStream>> Open(const HttpRequest& request, std::function<void()> wake,
+                                            const std::stop_token& stop) override {
+    Result<std::shared_ptr<const Login>> login = CurrentLogin(stop);
+    if (stop.stop_requested() || login.status().fault() == Fault::kCancelled) return Cancelled();
+    if (!login) return Status(Fault::kUnreachable, "no credentials: " + login.error().message());
+    auto transfer = std::make_shared<Transfer>((*login)->route, config_.server.path, request,
+                                               (*login)->headers, std::move(wake));
+    if (Status started = network_->Start(transfer); !started.ok()) return started;
+    return std::make_unique<HttpReply>(network_, std::move(transfer), std::move(*login));
+  }
 
   Status Exchange(const HttpRequest& request, const ReplyHandler& handler,
                   const std::stop_token& stop) override {
-    const Result<std::shared_ptr<const Identity>> identity = CurrentIdentity(stop);
-    if (identity.status().fault() == Fault::kCancelled) return identity.error();
-    if (!identity)
-      return Status(Fault::kUnreachable, "no credentials: " + identity.error().message());
-    const Identity& me = **identity;
-    const auto on_head = [&](const ReplyHead& head) {
-      if (head.code == 401 && me.credential) config_.credentials->Rejected(*me.credential);
-      Status status = handler.on_head(head);
-      if (request.long_lived) TrimThread();
-      return status;
-    };
-    std::unique_ptr<Connection> connection = TakeConnection(me.tls);
-    Status status = connection->Exchange(request, me.headers,
-                                         {.on_head = on_head, .on_data = handler.on_data}, stop);
-    if (status.ok()) Keep(std::move(connection));
-    // What silenced this connection has likely silenced the idle ones too.
-    if (status.fault() == Fault::kTimeout) DropIdleConnections();
-    return status;
+    Doorbell bell;
+    const std::stop_callback on_stop(stop, [&] { bell.Ring(); });
+    const Result<std::unique_ptr<ReplyStream>> reply = Open(request, [&] { bell.Ring(); }, stop);
+    if (!reply) return reply.error();
+    while (true) {
+      bell.Wait(SystemClock());
+      if (stop.stop_requested()) return Cancelled();
+      if (std::optional<Status> result = (*reply)->Drain(handler)) return std::move(*result);
+    }
   }
 
   std::string host() const override { return config_.server.HostAndPort(); }
 
  private:
-  struct Idle {
-    std::unique_ptr<Connection> connection;
-    Instant since;
-  };
-
-  Result<std::shared_ptr<const Identity>> CurrentIdentity(const std::stop_token& stop) {
-    if (!config_.server.tls) return std::make_shared<const Identity>();
+  Result<std::shared_ptr<const Login>> CurrentLogin(const std::stop_token& stop) {
+    if (!config_.server.tls) return anonymous_;
     Result<std::shared_ptr<const Credential>> given =
         config_.credentials ? config_.credentials->Get(stop) : nullptr;
     if (!given) return given.error();
     const std::scoped_lock lock(mutex_);
-    if (identity_ && identity_->credential == *given) return identity_;
+    if (login_ && login_->credential == *given) return login_;
 
     const Credential credential = *given ? **given : Credential();
     if (EscapeControls(credential.token) != credential.token)
       return Invalid("the token has a control character");
-    Identity next{.credential = *given, .headers = config_.impersonation};
+    Result<std::shared_ptr<const Route>> route = Route::For(config_, credential);
+    if (!route) return route.error();
+    Login next{.source = config_.credentials,
+               .credential = *given,
+               .route = std::move(*route),
+               .headers = config_.impersonation};
     if (!credential.token.empty())
       next.headers.emplace_back("Authorization", "Bearer " + credential.token);
-    const Credential earlier =
-        identity_ && identity_->credential ? *identity_->credential : Credential();
-    if (identity_ && earlier.certificate_pem == credential.certificate_pem &&
-        earlier.key_pem == credential.key_pem) {
-      next.tls = identity_->tls;
-    } else {
-      const Result<TlsContext> tls = MakeTlsContext(config_, credential);
-      if (!tls) return tls.error();
-      next.tls = *tls;
-    }
-    identity_ = std::make_shared<const Identity>(std::move(next));
-    return identity_;
-  }
-
-  // A watch takes one like any request, and so has it to itself; there is no limit on those in use.
-  std::unique_ptr<Connection> TakeConnection(const TlsContext& tls) {
-    const std::scoped_lock lock(mutex_);
-    const Instant oldest = std::chrono::steady_clock::now() - kMaxIdleTime;
-    while (!idle_.empty() && idle_.front().since < oldest) idle_.pop_front();
-    while (!idle_.empty()) {
-      std::unique_ptr<Connection> connection = std::move(idle_.back().connection);
-      idle_.pop_back();
-      if (connection->tls() == tls && connection->IsUsable()) return connection;
-    }
-    return std::make_unique<Connection>(config_, tls);
-  }
-
-  void Keep(std::unique_ptr<Connection> connection) {
-    const std::scoped_lock lock(mutex_);
-    idle_.push_back(
-        {.connection = std::move(connection), .since = std::chrono::steady_clock::now()});
-    if (idle_.size() > kMaxIdleConnections) idle_.pop_front();
-  }
-
-  void DropIdleConnections() {
-    const std::scoped_lock lock(mutex_);
-    idle_.clear();
+    login_ = std::make_shared<const Login>(std::move(next));
+    return login_;
   }
 
   const Config config_;
+  const std::shared_ptr<Network> network_;
+  const std::shared_ptr<const Login> anonymous_;
   std::mutex mutex_;
-  std::shared_ptr<const Identity> identity_;
-  std::deque<Idle> idle_;  // Oldest first.
+  std::shared_ptr<const Login> login_;
 };
 
 }  // namespace
 
 Result<std::shared_ptr<Transport>> MakeHttpTransport(Config config) {
-  if (config.server.tls) {
-    if (const Result<TlsContext> tls = MakeTlsContext(config, {}); !tls) return tls.error();
-  }
-  return std::make_shared<HttpTransport>(std::move(config));
+  Result<std::shared_ptr<const Route>> anonymous = Route::For(config, {});
+  if (!anonymous) return anonymous.error();
+  Result<std::shared_ptr<Network>> network =
+      config.dedicated ? Network::Create() : Network::Shared();
+  if (!network) return network.error();
+  return std::make_shared<HttpTransport>(std::move(config), std::move(*anonymous),
+                                         std::move(*network));
 }
 
 Status CheckClientCertificate(const Credential& credential) {
-  return MakeTlsContext({.skip_tls_verify = true}, credential).status();
+  return Route::For({.server = {.host = "localhost"}, .skip_tls_verify = true}, credential)
+      .status();
 }
 
 }  // namespace skiff::client

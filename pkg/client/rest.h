@@ -38,12 +38,26 @@ struct Request {
   bool watch = false;
   Duration linger{};  // As in HttpRequest.
   WriteSummary summary;
+  bool exempt = false;  // From the rate limit and from retries. For what costs the server nothing.
 };
 
 struct Reply {
   std::string content_type;
   std::string body;
   bool held_back = false;  // A dry run did not send the request.
+};
+
+// A request whose reply no thread waits for. Destroying it ends the request. Not thread-safe.
+class OpenRequest {
+ public:
+  virtual ~OpenRequest() = default;
+
+  // Hands on what has arrived, and never waits. Gives the result once there is one.
+  virtual std::optional<Status> Drain() = 0;
+  // Whether a reply has begun.
+  virtual bool answered() const = 0;
+  // The pause after which the server has asked for the same request again.
+  virtual std::optional<Duration> retry_delay() const = 0;
 };
 
 class RequestMetrics;
@@ -64,12 +78,17 @@ class Rest {
   // `handler` sees only a 2xx reply. A retry calls `on_head` again: start afresh there.
   Status Stream(const Request& request, const ReplyHandler& handler, const std::stop_token& stop);
 
+  // As Stream, but for a watch, without waiting and without retries. `wake` is as in
+  // Transport::Open.
+  std::unique_ptr<OpenRequest> Open(const Request& request, ReplyHandler handler,
+                                    const std::function<void()>& wake, const std::stop_token& stop);
+
   const ClientOptions& options() const { return options_; }
 
  private:
-  struct Attempt;
+  class Attempt;
+  class OpenAttempt;
   bool WaitForToken(std::string_view method, const std::stop_token& stop);
-  Attempt Try(const Request& request, const ReplyHandler& handler, const std::stop_token& stop);
 
   const std::shared_ptr<Transport> transport_;
   const ClientOptions options_;

@@ -3,34 +3,10 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
-#include <mutex>
-#include <utility>
-
 #include "pkg/client/pem.h"
 
 namespace skiff::client {
 namespace {
-
-// Verifies as OpenSSL does. Each connection would keep 5 KiB for its own copy of the server's
-// certificate, so it first trades that for the previous connection's, if the two are equal.
-int ShareAndVerify(X509_STORE_CTX* check, void* /*data*/) {
-  static std::mutex mutex;
-  static X509* previous = nullptr;
-  STACK_OF(X509)* sent = X509_STORE_CTX_get0_untrusted(check);
-  if (X509* own = sk_X509_value(sent, 0);
-      own != nullptr && own == X509_STORE_CTX_get0_cert(check)) {
-    const std::scoped_lock lock(mutex);
-    if (previous != nullptr && X509_cmp(previous, own) == 0) {
-      sk_X509_set(sent, 0, previous);
-      X509_STORE_CTX_set_cert(check, previous);
-      X509_free(own);
-    } else {
-      X509_free(std::exchange(previous, own));
-    }
-    X509_up_ref(previous);
-  }
-  return X509_verify_cert(check);
-}
 
 Status Trust(SSL_CTX* context, const std::string& ca_pem) {
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
@@ -67,7 +43,6 @@ Result<TlsContext> MakeTlsContext(const Config& config, const Credential& creden
   SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
   SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS);  // Most connections are idle watches.
   SSL_CTX_set_read_ahead(context.get(), 1);                   // One system call a record, not two.
-  SSL_CTX_set_cert_verify_callback(context.get(), &ShareAndVerify, nullptr);
   Status status = config.skip_tls_verify ? Status() : Trust(context.get(), config.ca_pem);
   if (status.ok() && !(credential.certificate_pem.empty() && credential.key_pem.empty())) {
     status = Identify(context.get(), credential);

@@ -12,7 +12,7 @@ namespace skiff::client {
 // Every write of the clients that share a gate passes it just before it is sent. Thread-safe.
 class WriteGate {
  public:
-  // `may_write` is asked for each write, on the writer's thread.
+  // `may_write` is asked for each write, on any thread. It must not block.
   explicit WriteGate(std::function<bool()> may_write) : may_write_(std::move(may_write)) {}
 
   // On success, the write counts as in flight until Leave.

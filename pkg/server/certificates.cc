@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "pkg/client/trust.h"
+
 namespace skiff::server {
 namespace {
 
@@ -74,7 +76,7 @@ Result<Authorities> Authorities::Parse(std::string_view pem) {
   const Result<Chain> certificates = ParseCertificates(pem);
   if (!certificates) return certificates.error();
   Authorities authorities;
-  authorities.store_.reset(X509_STORE_new(), X509_STORE_free);
+  authorities.store_.reset(client::NewTrustStore(), X509_STORE_free);
   for (const Certificate& certificate : *certificates) {
     if (X509_STORE_add_cert(authorities.store_.get(), certificate.get()) != 1) {
       return OpenSslError("a CA cannot be used");
@@ -93,11 +95,9 @@ std::optional<Subject> Authorities::Verify(const Chain& chain, Time now) const {
   X509* leaf = chain.front().get();
   if (X509_STORE_CTX_init(context.get(), store_.get(), leaf, offered.get()) != 1)
     return std::nullopt;
-  // A cluster's CA is often an intermediate, given without its root.
-  X509_STORE_CTX_set_flags(context.get(), X509_V_FLAG_PARTIAL_CHAIN);
   X509_STORE_CTX_set_purpose(context.get(), X509_PURPOSE_SSL_CLIENT);
   X509_STORE_CTX_set_time(context.get(), 0, ToUnix(now));
-  if (X509_verify_cert(context.get()) != 1) return std::nullopt;
+  if (!client::VerifyChain(context.get())) return std::nullopt;
 
   const X509_NAME* name = X509_get_subject_name(leaf);
   const std::vector<std::string> common_names = ValuesOf(name, NID_commonName);

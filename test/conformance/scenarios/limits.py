@@ -114,6 +114,16 @@ def list_without_end_is_given_up(t):
 
 
 @beyond
+def list_of_large_objects_is_given_up_long_before(t):
+    def reply():
+        yield PROTOBUF_LIST
+        for number in itertools.count():
+            yield field(2, field(1, field(1, b"%d" % number + b"a" * MIB)))
+
+    expect_refusal(t, "limit=", reply, "limit of 512 MiB of cached text", mebibytes=1024)
+
+
+@beyond
 def reply_heads_and_error_bodies_have_a_largest_size(t):
     ok = b"HTTP/1.1 200 OK\r\n"
     for reply, words in (

@@ -1,0 +1,203 @@
+#include "pkg/client/route.h"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <mutex>
+#include <system_error>
+#include <vector>
+
+#include "pkg/base/strings.h"
+#include "pkg/client/trust.h"
+
+namespace skiff::client {
+namespace {
+
+constexpr long kConnectSeconds = 30;
+constexpr long kTcpKeepAliveSeconds = 30;
+
+// As in client-go, any value counts.
+bool Http2IsDisabled() {
+  const char* value = std::getenv("DISABLE_HTTP2");
+  return value != nullptr && *value != '\0';
+}
+
+std::string OriginOf(const Url& url) {
+  return StrCat(url.tls ? "https://" : "http://", url.HostAndPort());
+}
+
+std::string PartOf(CURLU* url, CURLUPart part) {
+  char* text = nullptr;
+  curl_url_get(url, part, &text, CURLU_DEFAULT_PORT);
+  std::string copy = text == nullptr ? "" : text;
+  curl_free(text);
+  return copy;
+}
+
+}  // namespace
+
+Result<std::shared_ptr<const Route>> Route::For(const Config& config,
+                                                const Credential& credential) {
+  static std::mutex mutex;
+  static std::map<std::vector<std::string>, std::weak_ptr<const Route>> known;
+  const std::vector<std::string> key{
+      OriginOf(config.server),
+      config.proxy ? StrCat(config.proxy->userinfo, '@', config.proxy->HostAndPort()) : "",
+      config.tls_server_name,
+      config.skip_tls_verify ? "unverified" : "verified",
+      config.ca_pem,
+      credential.certificate_pem,
+      credential.key_pem};
+  const std::scoped_lock lock(mutex);
+  std::erase_if(known, [](const auto& entry) { return entry.second.expired(); });
+  if (std::shared_ptr<const Route> route = known[key].lock()) return route;
+
+  const std::shared_ptr<Route> route(new Route(config));
+  if (config.server.tls) {
+    if (Status loaded = route->LoadTls(config.ca_pem, credential); !loaded.ok()) return loaded;
+  }
+  known[key] = route;
+  return std::shared_ptr<const Route>(route);
+}
+
+Route::Route(const Config& config)
+    : server_(config.server),
+      proxy_(config.proxy),
+      verified_name_(config.tls_server_name.empty() || !server_.tls ? server_.host
+                                                                    : config.tls_server_name),
+      verify_(!config.skip_tls_verify),
+      http2_(server_.tls && !Http2IsDisabled()),
+      origin_(OriginOf({.tls = server_.tls, .host = verified_name_, .port = server_.port})),
+      host_header_("Host: " + server_.HostAndPort()) {
+  // A gateway that routes by name may compare the whole header.
+  if (server_.port == (server_.tls ? 443 : 80)) host_header_.resize(host_header_.rfind(':'));
+  if (verified_name_ != server_.host) {
+    detour_.reset(curl_slist_append(nullptr, ("::" + server_.HostAndPort()).c_str()),
+                  curl_slist_free_all);
+  }
+}
+
+Status Route::LoadTls(const std::string& ca_pem, const Credential& credential) {
+  roots_.reset(NewTrustStore(), X509_STORE_free);
+  if (verify_ && ca_pem.empty()) {
+    X509_STORE_set_default_paths(roots_.get());
+  } else if (verify_) {
+    const Result<Chain> roots = ParseCertificates(ca_pem);
+    if (!roots) return roots.error().In("the certificate authority");
+    for (const Certificate& root : *roots) X509_STORE_add_cert(roots_.get(), root.get());
+  }
+  if (credential.certificate_pem.empty() && credential.key_pem.empty()) return {};
+
+  const Result<Chain> chain = ParseCertificates(credential.certificate_pem);
+  if (!chain) return chain.error().In("the client certificate");
+  const Result<std::shared_ptr<EVP_PKEY>> key = ParsePrivateKey(credential.key_pem);
+  if (!key) return key.error().In("the client key");
+  chain_ = *chain;
+  key_ = *key;
+  const std::shared_ptr<SSL_CTX> trial(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
+  return trial ? SetUp(trial.get()) : OpenSslError("cannot set up TLS");
+}
+
+Status Route::SetUp(SSL_CTX* context) const {
+  SSL_CTX_set1_cert_store(context, roots_.get());
+  SSL_CTX_set_cert_verify_callback(
+      context, [](X509_STORE_CTX* check, void* /*data*/) { return VerifyChain(check) ? 1 : 0; },
+      nullptr);
+  // libcurl checks the name too, but unlike Go would take it from the subject.
+  X509_VERIFY_PARAM* rules = SSL_CTX_get0_param(context);
+  if (X509_VERIFY_PARAM_set1_ip_asc(rules, verified_name_.c_str()) != 1) {
+    const size_t length = verified_name_.size() - (verified_name_.ends_with('.') ? 1 : 0);
+    X509_VERIFY_PARAM_set_hostflags(
+        rules, X509_CHECK_FLAG_NEVER_CHECK_SUBJECT | X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    X509_VERIFY_PARAM_set1_host(rules, verified_name_.c_str(), length);
+  }
+  ERR_clear_error();
+  if (chain_.empty()) return {};
+  if (SSL_CTX_use_cert_and_key(context, chain_.front().get(), key_.get(), nullptr, 1) != 1) {
+    return OpenSslError("cannot use the client certificate with that key");
+  }
+  for (size_t i = 1; i < chain_.size(); ++i) SSL_CTX_add1_chain_cert(context, chain_[i].get());
+  return {};
+}
+
+void Route::Apply(CURL* handle) const {
+  curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, server_.tls ? "https" : "http");
+  curl_easy_setopt(handle, CURLOPT_HTTP_VERSION,
+                   http2_ ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1);
+  curl_easy_setopt(handle, CURLOPT_PIPEWAIT, http2_ ? 1L : 0L);
+  curl_easy_setopt(handle, CURLOPT_CONNECT_TO, detour_.get());
+  curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
+  curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
+  curl_easy_setopt(handle, CURLOPT_TCP_KEEPIDLE, kTcpKeepAliveSeconds);
+  curl_easy_setopt(handle, CURLOPT_TCP_KEEPINTVL, kTcpKeepAliveSeconds);
+
+  // The environment's variables are already applied, by Go's rules.
+  curl_easy_setopt(handle, CURLOPT_NOPROXY, "");
+  curl_easy_setopt(handle, CURLOPT_PROXY, proxy_ ? OriginOf(*proxy_).c_str() : "");
+  if (proxy_ && !proxy_->userinfo.empty()) {
+    const std::string& login = proxy_->userinfo;
+    const size_t colon = std::min(login.find(':'), login.size());
+    curl_easy_setopt(handle, CURLOPT_PROXYUSERNAME, login.substr(0, colon).c_str());
+    curl_easy_setopt(handle, CURLOPT_PROXYPASSWORD,
+                     login.substr(std::min(colon + 1, login.size())).c_str());
+  }
+  curl_easy_setopt(handle, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+  if (!server_.tls) return;
+
+  curl_easy_setopt(handle, CURLOPT_SSLVERSION, CURL_SSLVERSION_TLSv1_2);
+  curl_easy_setopt(handle, CURLOPT_SSL_VERIFYPEER, verify_ ? 1L : 0L);
+  curl_easy_setopt(handle, CURLOPT_SSL_VERIFYHOST, verify_ ? 2L : 0L);
+  curl_easy_setopt(handle, CURLOPT_CAINFO, nullptr);
+  curl_easy_setopt(handle, CURLOPT_CAPATH, nullptr);
+  // A resumed session would carry one Route's certificate into another's connection.
+  curl_easy_setopt(handle, CURLOPT_SSL_SESSIONID_CACHE, 0L);
+  curl_easy_setopt(handle, CURLOPT_SSL_CTX_DATA, this);
+  curl_easy_setopt(
+      handle, CURLOPT_SSL_CTX_FUNCTION, +[](CURL* /*handle*/, void* context, void* self) {
+        const Status status = static_cast<Route*>(self)->SetUp(static_cast<SSL_CTX*>(context));
+        return status.ok() ? CURLE_OK : CURLE_SSL_CERTPROBLEM;
+      });
+}
+
+Result<std::string> Route::PathOf(const std::string& url) const {
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parts(curl_url(), curl_url_cleanup);
+  if (curl_url_set(parts.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) {
+    return Failed("a redirect leads to no HTTP URL");
+  }
+  const std::string origin = ToLower(StrCat(PartOf(parts.get(), CURLUPART_SCHEME), "://",
+                                            PartOf(parts.get(), CURLUPART_HOST), ':',
+                                            PartOf(parts.get(), CURLUPART_PORT)));
+  if (origin != ToLower(origin_) && origin != ToLower(OriginOf(server_))) {
+    return Failed(StrCat("a redirect to ", origin, " is not followed: credentials stay with ",
+                         server_.HostAndPort()));
+  }
+  const std::string query = PartOf(parts.get(), CURLUPART_QUERY);
+  return StrCat(PartOf(parts.get(), CURLUPART_PATH), query.empty() ? "" : "?", query);
+}
+
+Status Route::Unreachable(CURL* handle, CURLcode code, std::string_view detail) const {
+  long verdict = 0;
+  long proxy_code = 0;
+  long system_error = 0;
+  curl_easy_getinfo(handle, CURLINFO_SSL_VERIFYRESULT, &verdict);
+  curl_easy_getinfo(handle, CURLINFO_HTTP_CONNECTCODE, &proxy_code);
+  curl_easy_getinfo(handle, CURLINFO_OS_ERRNO, &system_error);
+  std::string cause(detail);
+  if (code == CURLE_PEER_FAILED_VERIFICATION && verdict > 1) {
+    cause = StrCat("the server's certificate is not valid for ", verified_name_, ": ",
+                   X509_verify_cert_error_string(verdict));
+  } else if (proxy_code >= 300) {
+    cause = StrCat("it answered ", proxy_code);
+  } else if (code == CURLE_COULDNT_CONNECT && system_error != 0) {
+    // libcurl's own words have the time taken, so no two failures would read the same.
+    cause = std::generic_category().message(static_cast<int>(system_error));
+  }
+  return {Fault::kUnreachable, StrCat("cannot reach ", server_.HostAndPort(),
+                                      proxy_ ? " through the proxy: " : ": ", cause)};
+}
+
+}  // namespace skiff::client

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <curl/curl.h>
+#include <openssl/types.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "pkg/client/config.h"
+#include "pkg/client/pem.h"
+
+namespace skiff::client {
+
+// The way to a server, and the certificate that is shown there: all that a connection is made with.
+// Only requests of one Route share connections. Immutable.
+class Route {
+ public:
+  // Equal routes are one object. Only the certificate and key of `credential` count.
+  static Result<std::shared_ptr<const Route>> For(const Config& config,
+                                                  const Credential& credential);
+
+  // Makes `handle` connect this way. The Route must outlive the connection.
+  void Apply(CURL* handle) const;
+
+  // `path` starts at the server's root.
+  std::string UrlOf(std::string_view path) const { return origin_ + std::string(path); }
+  // The path and query of `url`, where that is on the same server.
+  Result<std::string> PathOf(const std::string& url) const;
+  const std::string& host_header() const { return host_header_; }
+  // Why a connection could not be made, from what libcurl knows of `handle`.
+  Status Unreachable(CURL* handle, CURLcode code, std::string_view detail) const;
+
+ private:
+  explicit Route(const Config& config);
+  Status LoadTls(const std::string& ca_pem, const Credential& credential);
+  Status SetUp(SSL_CTX* context) const;
+
+  const Url server_;
+  const std::optional<Url> proxy_;
+  const std::string verified_name_;
+  const bool verify_;
+  const bool http2_;
+  std::string origin_;
+  std::string host_header_;
+  std::shared_ptr<curl_slist> detour_;  // From the verified name to the server's own.
+  std::shared_ptr<X509_STORE> roots_;
+  Chain chain_;
+  std::shared_ptr<EVP_PKEY> key_;
+};
+
+}  // namespace skiff::client
