@@ -3,6 +3,7 @@
 #include <glog/logging.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "pkg/base/random.h"
 
@@ -24,11 +25,16 @@ std::shared_ptr<Informer> SharedInformerFactory::ForType(const api::Resource& re
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<Informer>& informer = informers_[resource.Name()];
   if (!informer) {
-    informer = std::make_shared<Informer>(
-        typed_client_, clock_,
-        ReflectorOptions{
-            .resource = resource, .type = &type, .resync_period = Stretch(min_resync_period_, 2)});
+    informer =
+        std::make_shared<Informer>(typed_client_, clock_,
+                                   ReflectorOptions{.resource = resource,
+                                                    .type = &type,
+                                                    .resync_period = Stretch(min_resync_period_, 2),
+                                                    .on_restore = on_restore_,
+                                                    .outages = outages_});
+    informer->SetVersionsOrdered(true);
   }
+  asked_for_.insert(informer);
   CHECK(informer->reflector_.options().type == &type)
       << resource.Name() << " are already cached as another type";
   return informer;
@@ -43,7 +49,9 @@ std::shared_ptr<Informer> SharedInformerFactory::ForMetadata(const api::Resource
                                           ReflectorOptions{.resource = resource,
                                                            .type = &api::TypeOf<api::Object>(),
                                                            .shortest_watch = 300s,
-                                                           .longest_watch = 600s});
+                                                           .longest_watch = 600s,
+                                                           .on_restore = on_restore_,
+                                                           .outages = outages_});
   }
   return informer;
 }
@@ -52,7 +60,8 @@ bool SharedInformerFactory::Remove(const std::shared_ptr<Informer>& informer, En
   if (informer->reflector_.options().type != &api::TypeOf<api::Object>()) return false;
   const std::scoped_lock lock(mutex_);
   informer->reflector_.EndAfterOpenWatch();
-  if (ending == Ending::kAtOnce) informer->thread_.request_stop();
+  if (ending == Ending::kAtOnce) informer->stop_.request_stop();
+  informer->Wake();
   if (!informer->started_) informer->ended_ = true;
   const auto entry = informers_.find(informer->resource().Name());
   if (entry != informers_.end() && entry->second == informer) {
@@ -62,24 +71,45 @@ bool SharedInformerFactory::Remove(const std::shared_ptr<Informer>& informer, En
   return true;
 }
 
+void SharedInformerFactory::OnRestore(std::function<void(const std::string&)> on_restore) {
+  const std::scoped_lock lock(mutex_);
+  CHECK(informers_.empty());
+  on_restore_ = std::move(on_restore);
+}
+
+std::vector<std::shared_ptr<Informer>> SharedInformerFactory::All() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::shared_ptr<Informer>> all;
+  all.reserve(informers_.size());
+  for (const auto& [name, informer] : informers_) all.push_back(informer);
+  return all;
+}
+
+std::vector<std::shared_ptr<Informer>> SharedInformerFactory::TakeAskedFor() {
+  const std::scoped_lock lock(mutex_);
+  return {std::from_range, std::exchange(asked_for_, {})};
+}
+
 void SharedInformerFactory::Start() {
   const std::scoped_lock lock(mutex_);
   if (stopped_) return;
   std::erase_if(removed_,
                 [](const std::shared_ptr<Informer>& informer) { return informer->HasEnded(); });
   for (const auto& [name, informer] : informers_) {
-    if (!informer->started_) informer->Start();
+    if (informer->started_) continue;
+    const bool typed = informer->reflector_.options().type != &api::TypeOf<api::Object>();
+    informer->Start(deliveries_, typed ? typed_fetches_ : metadata_fetches_);
   }
 }
 
 void SharedInformerFactory::Stop() {
-  std::vector<std::jthread> threads;  // Joined after the lock is released: a handler may want it.
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   stopped_ = true;
-  threads.reserve(informers_.size() + removed_.size());
-  for (const auto& [name, informer] : informers_) threads.push_back(std::move(informer->thread_));
-  for (const auto& informer : removed_) threads.push_back(std::move(informer->thread_));
-  for (std::jthread& thread : threads) thread.request_stop();
+  std::vector<std::shared_ptr<Informer>> running = removed_;
+  for (const auto& [name, informer] : informers_) running.push_back(informer);
+  lock.unlock();  // A handler may want it.
+  for (const auto& informer : running) informer->RequestStop();
+  for (const auto& informer : running) informer->WaitForEnd();
 }
 
 void SharedInformerFactory::Report(metrics::Scrape& scrape) {
@@ -96,7 +126,7 @@ void SharedInformerFactory::Report(metrics::Scrape& scrape) {
         {.name = "skiff_informer_relists_total", .help = "Lists after the first one."}, labels,
         static_cast<double>(health.relists));
     scrape.AddGauge({.name = "skiff_informer_seconds_since_healthy",
-                     .help = "Time since the last list, event or clean end of a watch."},
+                     .help = "Time since the last list, event or end of a sound watch."},
                     labels, ToSeconds(clock_.Now() - health.last_healthy));
     scrape.AddGauge({.name = "skiff_informer_longest_watch_seconds",
                      .help = "How long a watch may last, and so how long it may be silent."},

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -39,6 +41,15 @@ class SharedInformerFactory {
   // False for a typed one, which stays.
   bool Remove(const std::shared_ptr<Informer>& informer, Ending ending);
 
+  // From now on informers look for signs that etcd has been restored from a backup. One that finds
+  // any calls `on_restore`, which must not block, and ends: all that this factory's users have
+  // learnt may be false. REQUIRES: no informer has been asked for yet.
+  void OnRestore(std::function<void(const std::string& sign)> on_restore);
+
+  std::vector<std::shared_ptr<Informer>> All();
+  // The typed informers that were asked for since the last call.
+  std::vector<std::shared_ptr<Informer>> TakeAskedFor();
+
   // Starts the informers that were added since the last call. Does nothing after Stop.
   void Start();
   // Returns once no handler runs or will run.
@@ -53,7 +64,15 @@ class SharedInformerFactory {
   Clock& clock_;
   const Duration min_resync_period_;
 
+  // A thousand lists of metadata, behind their rate limit, delay neither typed lists nor events.
+  ThreadPool deliveries_{4};
+  ThreadPool typed_fetches_{32};
+  ThreadPool metadata_fetches_{8};
+  const std::shared_ptr<FailureLog> outages_ = std::make_shared<FailureLog>(clock_);
+
   std::mutex mutex_;
+  std::function<void(const std::string&)> on_restore_;
+  std::set<std::shared_ptr<Informer>> asked_for_;
   std::map<std::string, std::shared_ptr<Informer>> informers_;  // By Resource::Name.
   std::vector<std::shared_ptr<Informer>> removed_;              // Until they have ended.
   bool stopped_ = false;

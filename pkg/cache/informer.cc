@@ -2,19 +2,71 @@
 
 #include <glog/logging.h>
 
+#include <utility>
+
 namespace skiff::cache {
 
 Informer::Informer(client::Client& client, Clock& clock, ReflectorOptions options)
-    : clock_(clock), reflector_(client, clock, std::move(options), *this) {}
+    : clock_(clock),
+      reflector_(client, clock, std::move(options), *this),
+      timer_(clock, [this] { Wake(); }) {
+  reflector_.wake_ = [this] { Wake(); };
+  reflector_.on_proved_ = [this] { NoteProved(); };
+}
 
-Informer::~Informer() = default;
+Informer::~Informer() {
+  RequestStop();
+  WaitForEnd();
+}
 
-void Informer::Start() {
-  CHECK(!started_.exchange(true)) << "the informer of " << resource().Name() << " runs only once";
-  thread_ = std::jthread([this](const std::stop_token& stop) {
-    reflector_.Run(stop);
+void Informer::Start(ThreadPool& deliveries, ThreadPool& fetches) {
+  {
+    const std::scoped_lock lock(state_mutex_);
+    CHECK(!started_.exchange(true)) << "the informer of " << resource().Name() << " runs only once";
+    deliveries_ = &deliveries;
+    fetches_ = &fetches;
+  }
+  Wake();
+}
+
+void Informer::RequestStop() {
+  stop_.request_stop();
+  Wake();
+}
+
+void Informer::WaitForEnd() {
+  std::unique_lock lock(state_mutex_);
+  state_changed_.wait(lock, [this] { return !started_ || ended_; });
+}
+
+void Informer::Wake() {
+  const std::scoped_lock lock(state_mutex_);
+  woken_ = true;
+  if (!started_ || ended_ || std::exchange(has_turn_, true)) return;
+  deliveries_->Post([this] { TakeTurns(/*may_fetch=*/false); });
+}
+
+void Informer::TakeTurns(bool may_fetch) {
+  using Then = Reflector::Turn::Then;
+  const std::stop_token stop = stop_.get_token();
+  if (may_fetch && !stop.stop_requested()) reflector_.Fetch(stop);
+  std::unique_lock lock(state_mutex_);
+  woken_ = false;
+  lock.unlock();
+  const Reflector::Turn turn = reflector_.Advance(stop);
+  timer_.Set(turn.until);
+
+  lock.lock();
+  if (turn.then == Then::kEnd) {
     ended_ = true;
-  });
+    state_changed_.notify_all();
+  } else if (turn.then == Then::kFetch) {
+    fetches_->Post([this] { TakeTurns(/*may_fetch=*/true); });
+  } else if (woken_) {
+    deliveries_->Post([this] { TakeTurns(/*may_fetch=*/false); });
+  } else {
+    has_turn_ = false;
+  }
 }
 
 Indexer::IndexId Informer::AddIndex(std::string_view name, IndexFunction keys_of) {
@@ -29,16 +81,44 @@ void Informer::AddHandler(Handler<api::Object> handler) {
   handlers_.push_back(std::move(handler));
 }
 
+void Informer::AddRelistHandler(std::function<void()> handler) {
+  const std::scoped_lock lock(delivery_mutex_);
+  relist_handlers_.push_back(std::move(handler));
+}
+
 bool Informer::WaitForSync(const std::stop_token& stop, Instant deadline) {
+  return WaitUntil([this] { return synced_.load(); }, stop, deadline);
+}
+
+void Informer::DemandProof() {
+  ++reflector_.demanded_;
+  Wake();
+}
+
+bool Informer::WaitForProof(const std::stop_token& stop, Instant deadline) {
+  const auto proved = [this] { return synced_ && reflector_.proved_ == reflector_.demanded_; };
+  WaitUntil([&] { return proved() || ended_; }, stop, deadline);
+  return proved();
+}
+
+// A first list that was under way at a demand may be older than that, and so syncs only now.
+void Informer::NoteProved() {
+  const std::scoped_lock lock(state_mutex_);
+  synced_ = true;
+  state_changed_.notify_all();
+}
+
+bool Informer::WaitUntil(const std::function<bool()>& holds, const std::stop_token& stop,
+                         Instant deadline) {
   const std::stop_callback wake(stop, [this] {
-    const std::scoped_lock lock(sync_mutex_);
-    sync_changed_.notify_all();
+    const std::scoped_lock lock(state_mutex_);
+    state_changed_.notify_all();
   });
-  std::unique_lock lock(sync_mutex_);
-  while (!synced_ && !stop.stop_requested() && clock_.Now() < deadline) {
-    clock_.WaitUntil(sync_changed_, lock, deadline);
+  std::unique_lock lock(state_mutex_);
+  while (!holds() && !stop.stop_requested() && clock_.Now() < deadline) {
+    clock_.WaitUntil(state_changed_, lock, deadline);
   }
-  return synced_;
+  return holds();
 }
 
 ObjectPtr Informer::Reuse(ObjectPtr listed) {
@@ -49,13 +129,11 @@ ObjectPtr Informer::Reuse(ObjectPtr listed) {
 }
 
 void Informer::Replace(std::vector<ObjectPtr> objects) {
-  {
-    const std::scoped_lock lock(delivery_mutex_);
-    for (const Change& change : store_.Replace(std::move(objects))) DeliverLocked(change);
+  const std::scoped_lock lock(delivery_mutex_);
+  if (std::exchange(has_listed_, true)) {
+    for (const auto& handler : relist_handlers_) handler();
   }
-  const std::scoped_lock lock(sync_mutex_);
-  synced_ = true;
-  sync_changed_.notify_all();
+  for (const Change& change : store_.Replace(std::move(objects))) DeliverLocked(change);
 }
 
 void Informer::Put(ObjectPtr object) {

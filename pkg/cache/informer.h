@@ -5,9 +5,10 @@
 #include <functional>
 #include <mutex>
 #include <string>
-#include <thread>
 #include <vector>
 
+#include "pkg/base/thread_pool.h"
+#include "pkg/base/timer.h"
 #include "pkg/cache/indexer.h"
 #include "pkg/cache/reflector.h"
 
@@ -18,10 +19,10 @@ namespace skiff::cache {
 template <class T>
 using Handler = std::function<void(const T* before, const T* after)>;
 
-// A local copy of one resource, kept current by a thread of its own. Thread-safe.
+// A local copy of one resource, kept current on the threads of its factory. Thread-safe.
 //
 // - The store and its indexes change before handlers run.
-// - Handlers run one at a time, on that thread, and see each key's changes in order. They only
+// - Handlers run one at a time, on one of those, and see each key's changes in order. They only
 //   enqueue keys or update an index.
 // - An update that changes nothing but the resourceVersion is stored, and calls no handler.
 // - A new UID under a known name is a deletion and then an addition.
@@ -39,18 +40,37 @@ class Informer final : private ReflectorSink {
   Indexer::IndexId AddIndex(std::string_view name, IndexFunction keys_of);
   // A late handler first gets an addition for everything cached, on the caller's thread.
   void AddHandler(Handler<api::Object> handler);
+  // Called for each list but the first, just before its changes are stored and delivered.
+  void AddRelistHandler(std::function<void()> handler);
 
   // The first list is stored and delivered. Never reverts.
   bool HasSynced() const { return synced_; }
   // False where `stop` or `deadline` came first.
   bool WaitForSync(const std::stop_token& stop, Instant deadline = Instant::max());
+  // Asks for proof that the store holds all that has happened until now. That takes two small
+  // requests where its versions are ordered and its watch is sound, and otherwise a list.
+  void DemandProof();
+  // False where the last demand, or the first list, is not met by `stop` or `deadline`, or the
+  // informer has ended.
+  bool WaitForProof(const std::stop_token& stop, Instant deadline = Instant::max());
+  // Whether its resourceVersions are etcd's revisions, as those of an aggregated API need not be.
+  void SetVersionsOrdered(bool ordered) { reflector_.ordered_ = ordered; }
+
   // It was stopped, and calls no handler any more.
   bool HasEnded() const { return ended_; }
   ReflectorHealth health() const { return reflector_.health(); }
 
  private:
   friend class SharedInformerFactory;
-  void Start();
+  // `deliveries` applies events, and `fetches` waits for lists. Both must outlive the run.
+  void Start(ThreadPool& deliveries, ThreadPool& fetches);
+  void RequestStop();
+  void WaitForEnd();
+
+  void Wake();
+  void TakeTurns(bool may_fetch);
+  void NoteProved();
+  bool WaitUntil(const std::function<bool()>& holds, const std::stop_token& stop, Instant deadline);
 
   ObjectPtr Reuse(ObjectPtr listed) override;
   void Replace(std::vector<ObjectPtr> objects) override;
@@ -66,13 +86,20 @@ class Informer final : private ReflectorSink {
 
   std::mutex delivery_mutex_;  // Held from a change of the store until its handlers have run.
   std::vector<Handler<api::Object>> handlers_;
+  std::vector<std::function<void()>> relist_handlers_;
+  bool has_listed_ = false;
 
-  std::mutex sync_mutex_;
-  std::condition_variable sync_changed_;
+  std::mutex state_mutex_;
+  std::condition_variable state_changed_;
   std::atomic<bool> started_ = false;
   std::atomic<bool> synced_ = false;
   std::atomic<bool> ended_ = false;
-  std::jthread thread_;
+  bool has_turn_ = false;  // It is in a pool's line, or on one of its threads.
+  bool woken_ = false;     // Since that turn began.
+  ThreadPool* deliveries_ = nullptr;
+  ThreadPool* fetches_ = nullptr;
+  std::stop_source stop_;
+  Timer timer_;
 };
 
 }  // namespace skiff::cache

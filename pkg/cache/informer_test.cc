@@ -47,14 +47,18 @@ class InformerTest : public testing::Test {
     ASSERT_TRUE(pods_.informer()->WaitForSync({}));
   }
   bool WatchedTimes(size_t count) {
-    return Eventually([&] { return server_->Seen("WATCH").size() == count; });
+    return Eventually([&] {
+      if (server_->Seen("WATCH").size() == count) return true;
+      clock_.Step(100ms);
+      return false;
+    });
   }
   std::string TakeChanges() {
     const std::scoped_lock lock(mutex_);
     return std::exchange(changes_, "");
   }
 
-  fakes::SelfSteppingClock clock_;
+  fakes::FakeClock clock_;
   metrics::Registry metrics_;
   std::shared_ptr<fakes::FakeTransport> server_ = std::make_shared<fakes::FakeTransport>();
   client::Client client_{server_, {.qps = -1, .retries = 0}, clock_, metrics_};
@@ -119,6 +123,46 @@ TEST_F(InformerTest, ResumesFromTheLastVersionWithoutAList) {
   ASSERT_TRUE(WatchedTimes(6));
   EXPECT_EQ(server_->Seen("GET").size(), 1);
   EXPECT_EQ(server_->Seen("WATCH /api/v1/pods?watch=true&resourceVersion=7&").size(), 5);
+}
+
+TEST_F(InformerTest, ListsAgainAfterAnOutage) {
+  const FakeReply refused{.code = 0, .ending = {Fault::kUnreachable, "refused"}};
+  server_->Once("WATCH", refused);
+  server_->Once("WATCH", refused);
+  server_->On("GET", ListReply({PodJson("new", "n1", 5)}, "5"));
+  int relists = 0;
+  pods_.informer()->AddRelistHandler([&] { relists += pods_.List().empty() ? 1 : 100; });
+  Start({});
+  ASSERT_TRUE(WatchedTimes(3));
+  EXPECT_EQ(TakeChanges(), "+n1 ");
+  EXPECT_EQ(relists, 1);
+}
+
+TEST_F(InformerTest, AWatchThatIsCutIsResumedAndCountsAsHealthy) {
+  server_->On("WATCH", [&](const fakes::SeenRequest&) {
+    if (server_->Seen("WATCH").size() > 1) return ErrorReply(429);
+    clock_.Step(10s);
+    return FakeReply{.ending = {Fault::kBroken, "closed"}};
+  });
+  const Instant began = clock_.Now();
+  Start({});
+  ASSERT_TRUE(Eventually([&] { return server_->Seen("WATCH").size() == 2; }));
+  EXPECT_EQ(pods_.informer()->health().last_healthy, began + 10s);
+}
+
+TEST_F(InformerTest, MetadataWithoutVersionsIsListedAgainAfterEachWatch) {
+  Start({});
+  const std::shared_ptr<Informer> widgets =
+      factory_.ForMetadata({.group = "g", .version = "v1", .plural = "widgets"});
+  server_->Once("GET", ListReply({R"({"metadata":{"name":"a"}})"}, ""));
+  server_->Once("WATCH /apis/g",
+                FakeReply{.body = R"({"type":"ADDED","object":{"metadata":{"name":"b"}}})"
+                                  "\n"});
+  factory_.Start();
+  ASSERT_TRUE(Eventually([&] { return widgets->store().size() == 2; }));
+  server_->Once("GET", ListReply({}, ""));
+  ASSERT_TRUE(WatchedTimes(3));
+  EXPECT_EQ(widgets->store().size(), 0);
 }
 
 TEST_F(InformerTest, ResyncsAndReplaysForALateHandler) {

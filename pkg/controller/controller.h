@@ -66,8 +66,9 @@ class Controller {
   // Whether that state is ready for a takeover. /readyz asks, on any thread.
   virtual bool IsWarm() const { return true; }
 
-  // Runs on the leader, once the required informers have synced, until `stop`. Queues are closed
-  // before, so it starts its workers and then queues its work from the caches.
+  // Runs on the leader, once its informers are proved to be no older than the takeover. Queues are
+  // closed before, so it starts its workers and then queues its work from the caches. It lasts
+  // until `stop`, or returns as soon as it has started Workers that the controller owns.
   virtual void Run(const std::stop_token& stop) = 0;
 
   // Answers GET /debug/controllers/NAME/PAGE, on any thread. Nothing means 404.
@@ -108,6 +109,8 @@ struct Definition {
   // called at the start, if the controller is enabled, and not for --print-config. An error names
   // the flag, and stops the start.
   Status (*check)(const settings::Values& settings) = nullptr;
+  // It asks for informers as discovery finds resources, so a takeover waits for all of them.
+  bool watches_every_resource = false;
 };
 
 template <class T>

@@ -8,6 +8,7 @@
 #include "pkg/base/backoff.h"
 #include "pkg/base/random.h"
 #include "pkg/base/strings.h"
+#include "pkg/base/threads.h"
 
 namespace skiff::leaderelection {
 namespace {
@@ -43,9 +44,10 @@ void Elector::Start() {
       << "it, none of that program's other controllers run. To run beside it, give skiff another "
       << "--leader-elect-resource-name";
   LOG(INFO) << "contending for the Lease " << options_.lease << " as " << options_.identity;
-  guard_ = std::jthread([this] { GuardTerm(); });
-  campaign_ = std::jthread([this](const std::stop_token& stop) { Campaign(stop); });
-  watch_ = std::jthread([this] { WatchForRelease(end_watch_.get_token()); });
+  guard_ = StartThread([this](const std::stop_token& /*stop*/) { GuardTerm(); });
+  campaign_ = StartThread([this](const std::stop_token& stop) { Campaign(stop); });
+  watch_ = StartThread(
+      [this](const std::stop_token& /*stop*/) { WatchForRelease(end_watch_.get_token()); });
 }
 
 bool Elector::MayWrite() {

@@ -21,28 +21,30 @@ struct Cluster {
       client::MakeHttpTransport;
 };
 
-// A pool of connections with one set of credentials, and the options for clients that use it.
-struct Identity {
+// A transport with one set of credentials, and the options for clients that use it.
+struct ClientSetup {
   std::shared_ptr<client::Transport> transport;
   client::ClientOptions options;
 };
 
-// Makes and owns the clients of the process. Nothing here touches the network.
+// Makes and owns clients. Nothing here touches the network.
 class Clients {
  public:
-  // Every Identity starts from `common`, and so has its write gate and dry run.
+  // Every ClientSetup starts from `common`, and so has its write gate and dry run.
   Clients(Cluster cluster, client::ClientOptions common, Clock& clock, metrics::Registry& metrics);
 
-  // With the kubeconfig's credentials, on connections of its own.
-  Result<Identity> AsManager(std::string_view name) const;
-  // As the ServiceAccount kube-system/`name`, whose token and connections all callers share.
-  Result<Identity> AsServiceAccount(std::string_view name);
+  // With the kubeconfig's credentials.
+  Result<ClientSetup> AsManager(std::string_view name) const;
+  // The same on a thread and connections of its own, where no other request can delay it.
+  Result<ClientSetup> AsManagerApart(std::string_view name) const;
+  // As the ServiceAccount kube-system/`name`, whose token all callers share.
+  Result<ClientSetup> AsServiceAccount(std::string_view name);
 
   // A client with a rate limit of its own, which lives as long as this object. Thread-safe.
-  client::Client& Add(const Identity& identity);
+  client::Client& Add(const ClientSetup& setup);
 
  private:
-  Result<Identity> Connect(client::Config config, std::string_view name) const;
+  Result<ClientSetup> Connect(client::Config config, std::string_view name) const;
 
   const Cluster cluster_;
   const client::ClientOptions common_;
@@ -51,7 +53,7 @@ class Clients {
 
   std::mutex mutex_;
   std::list<client::Client> clients_;
-  std::map<std::string, Identity, std::less<>> accounts_;
+  std::map<std::string, ClientSetup, std::less<>> accounts_;
 };
 
 }  // namespace skiff::manager

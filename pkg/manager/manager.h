@@ -5,19 +5,21 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <shared_mutex>
 #include <stop_token>
-#include <thread>
 #include <vector>
 
-#include "pkg/controller/controller.h"
+#include "pkg/base/threads.h"
 #include "pkg/leaderelection/elector.h"
 #include "pkg/manager/clients.h"
+#include "pkg/manager/controller_set.h"
 #include "pkg/manager/options.h"
 #include "pkg/server/health.h"
 
 namespace skiff::manager {
 
-// Builds the controllers, and starts and stops them in order.
+// Starts and stops the controllers as the Lease allows, and makes them anew after a restore of
+// etcd.
 class Manager {
  public:
   // Wires everything up, and starts nothing. `options` must outlive the Manager.
@@ -35,22 +37,15 @@ class Manager {
   Ending Run(const std::stop_token& stop);
 
  private:
-  struct Member {
-    std::string_view name;
-    std::unique_ptr<client::EventRecorder> events;
-    std::unique_ptr<controller::Controller> controller;
-    std::vector<std::shared_ptr<cache::Informer>> required;
-    metrics::Gauge* running = nullptr;
-  };
-
   Manager(const Options& options, Cluster cluster, Clock& clock, metrics::Registry& metrics);
-  Status AddInformers();
-  Status AddController(const controller::Definition& definition);
+  Status AddControllers();
   Status AddElector();
 
   void Announce(std::atomic<bool>& fact);
-  void Lead(const Member& member);
-  bool WaitForCaches(const Member& member);
+  // False where the run is to end.
+  bool Await(const std::function<bool()>& holds);
+  void NoteRestore(const std::string& sign);
+  bool StartAfresh(const std::stop_token& stop);
   void ShutDown();
 
   std::vector<server::Check> Liveness() const;
@@ -58,26 +53,29 @@ class Manager {
   server::Reply DebugPage(std::string_view name_and_page, const server::Query& query) const;
 
   const Options& options_;
+  const Cluster cluster_;
   Clock& clock_;
   metrics::Registry& metrics_;
+  metrics::Counter& restores_;
 
   std::mutex mutex_;
   std::condition_variable announced_;
   std::atomic<bool> leading_ = false;
   std::atomic<bool> lost_ = false;
   std::atomic<bool> stopping_ = false;
+  std::atomic<bool> restored_ = false;   // The controllers' view is false.
+  std::atomic<bool> forgotten_ = false;  // Those controllers have ended.
 
   client::WriteGate gate_;
   client::DryRun dry_run_;
   Clients clients_;
-  client::Client* discovery_ = nullptr;
-  std::unique_ptr<cache::SharedInformerFactory> informers_;
   std::unique_ptr<client::EventRecorder> election_events_;
   std::unique_ptr<leaderelection::Elector> elector_;  // Null without an election.
-  std::vector<Member> members_;
 
-  std::stop_source stop_controllers_;
-  std::vector<std::jthread> threads_;
+  // Only Run changes it, and only others lock to read it. Null while it is made anew.
+  mutable std::shared_mutex controllers_mutex_;
+  std::unique_ptr<ControllerSet> controllers_;
+  ThreadGroup forgetting_;
 };
 
 }  // namespace skiff::manager

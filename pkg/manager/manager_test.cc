@@ -196,6 +196,30 @@ TEST_F(ManagerTest, ALostLeaseEndsTheRun) {
   EXPECT_EQ(Deletes(), 2);
 }
 
+TEST_F(ManagerTest, ATakeoverHoldsBackOnlyTheControllerWhoseCacheIsStale) {
+  server_->On(StrCat("GET ", kLeases), LeaseHeldBy("another"));
+  Start({});
+  ASSERT_TRUE(Eventually([&] { return server_->Seen("WATCH /api/v1/").size() == 2; }));
+  server_->On("GET /api/v1/namespaces/skiff-probe/pods", fakes::ListReply({}, "5"));
+  server_->On("GET /api/v1/pods", fakes::ErrorReply(500));
+  server_->On(StrCat("GET ", kLeases), LeaseHeldBy(""));
+  ASSERT_TRUE(InTime([&] { return server_->Seen("GET /api/v1/pods").size() > 1; }));
+  EXPECT_TRUE(Eventually([&] { return Deletes() == 1; }));
+  EXPECT_FALSE(Runs("pods-controller"));
+  server_->On("GET /api/v1/pods", fakes::ListReply({}, "5"));
+  EXPECT_TRUE(InTime([&] { return Deletes() == 2; }));
+}
+
+TEST_F(ManagerTest, ARestoreMakesTheControllersAnewAndTheOldOnesWriteNothing) {
+  server_->Once("GET /api/v1/pods", fakes::ListReply({}, "9"));
+  Start({"--leader-elect=false"});
+  ASSERT_TRUE(Eventually([&] { return Deletes() == 2; }));
+  server_->SendEvent("/api/v1/pods", "ERROR", R"({"code":410})");
+  EXPECT_TRUE(InTime([&] { return Deletes() == 4; }));
+  EXPECT_TRUE(server_->Seen("DELETE /api/v1/nodes/late").empty());
+  EXPECT_TRUE(Get("/metrics").body.contains("\nskiff_storage_restores_total 1\n"));
+}
+
 TEST_F(ManagerTest, ADryRunOnlyReads) {
   Start({"--dry-run"});
   ASSERT_TRUE(Eventually([&] {

@@ -2,15 +2,28 @@
 
 #include <glog/logging.h>
 
+#include "pkg/base/failure_log.h"
+#include "pkg/base/strings.h"
+
 namespace skiff::workqueue {
 namespace {
+
+void Log(const std::string& work, const Status& cause) {
+  // Every key meets an outage, and none is to blame.
+  static FailureLog& outages = *new FailureLog;
+  if (cause.fault() == Fault::kUnreachable) {
+    outages.Failed(work, cause);
+  } else {
+    LOG_IF(WARNING, !cause.ok()) << work << ": " << cause;
+  }
+}
 
 void Process(WorkQueue& queue, const Key& key, const Reconciler& reconcile,
              const std::stop_token& stop) {
   const Outcome outcome = reconcile(key, stop);
   if (const auto* retry = std::get_if<Retry>(&outcome)) {
-    LOG_IF(WARNING, !retry->cause.ok() && !stop.stop_requested())
-        << queue.options().name << ": " << key << ": " << retry->cause;
+    if (!stop.stop_requested())
+      Log(StrCat(queue.options().name, ": ", key.ToString()), retry->cause);
     queue.AddRateLimited(key, retry->max_delay);
   } else {
     queue.Forget(key);

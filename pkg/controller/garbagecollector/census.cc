@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <map>
-#include <thread>
 #include <utility>
 
 #include "pkg/base/parallel.h"
 #include "pkg/base/strings.h"
+#include "pkg/base/timer.h"
 
 namespace skiff::controller::garbagecollector {
 namespace {
@@ -139,9 +139,8 @@ Status Census::ListOrSkip(const Watch& watch, const Batch& batch, const std::sto
 
   std::stop_source impatient;
   const std::stop_callback on_stop(stop, [&] { impatient.request_stop(); });
-  const std::jthread timer([&](const std::stop_token& finished) {
-    if (clock_.Sleep(kUnsyncedListPatience, finished)) impatient.request_stop();
-  });
+  Timer timer(clock_, [&] { impatient.request_stop(); });
+  timer.Set(clock_.Now() + kUnsyncedListPatience);
   Status status = List(watch, batch, impatient.get_token());
   if (status.ok() || stop.stop_requested()) return status;
   if (watch.HasEverSynced() || clock_.Now() < watch.started + kSyncPatience) {

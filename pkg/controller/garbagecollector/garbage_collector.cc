@@ -72,6 +72,7 @@ class GarbageCollector final : public Controller {
   bool IsWarm() const override { return watches_.IsWarm(); }
 
   void Run(const std::stop_token& stop) override {
+    watches_.CatchUp(stop);
     Deleter deleter(graph_, watches_, objects_);
     Orphaner orphaner(graph_, watches_, objects_, census_);
     const workqueue::Workers deleting(to_delete_, workers_,
@@ -119,7 +120,8 @@ Definition Define() {
           .qps_factor = 2,
           .settings = {kEnabled, kWorkers, kIgnored},
           .enabled = kEnabled,
-          .create = &Create<GarbageCollector>};
+          .create = &Create<GarbageCollector>,
+          .watches_every_resource = true};
 }
 
 }  // namespace skiff::controller::garbagecollector

@@ -83,6 +83,20 @@ Instant Watches::Step(const std::stop_token& stop) {
   return std::min(next_discovery(), clock_.Now() + (complete_ ? 1000ms : 25ms));
 }
 
+void Watches::CatchUp(const std::stop_token& stop) {
+  const Instant began = clock_.Now();
+  while (!EnsureDiscovered(began, stop).ok() && clock_.Now() < began + kSyncPatience &&
+         clock_.Sleep(kLeastDiscoveryGap, stop)) {
+  }
+  std::unique_lock changing(change_mutex_);
+  // An incomplete graph holds the work back by itself.
+  const std::vector<WatchPtr> new_ones = complete_ ? syncing_ : std::vector<WatchPtr>();
+  changing.unlock();
+  for (const WatchPtr& watch : new_ones) {
+    watch->informer->WaitForSync(stop, watch->started + kSyncPatience);
+  }
+}
+
 void Watches::RequestDiscovery() {
   const std::scoped_lock lock(mutex_);
   const Instant due = std::max(clock_.Now() + kDebounce, last_discovery_ + kLeastDiscoveryGap);
@@ -147,20 +161,24 @@ bool Watches::IsAboutToSync(const api::Resource& resource) const {
 }
 
 api::Ptr<api::Object> Watches::TrustedCopy(const Node& node) const {
-  if (!api_services_ || node.cached_copy_outdated) return nullptr;
+  if (node.cached_copy_outdated) return nullptr;
   const std::scoped_lock lock(mutex_);
   const auto found = served_.find(node.watch);
   if (found == served_.end()) return nullptr;
   const Watch& watch = *found->second;
   // An aggregated server may ignore preconditions.
-  const cache::ObjectPtr service = api_services_->store().Find({.name = watch.api_service});
-  if (!service || !std::static_pointer_cast<const api::ApiService>(service)->automanaged) {
-    return nullptr;
-  }
+  if (IsLocal(watch) != true) return nullptr;
   const cache::ObjectPtr copy = watch.informer->store().Find(node.identity.key());
   const bool usable =
       copy && copy->meta.uid == node.identity.uid && !copy->meta.resource_version.empty();
   return usable ? copy : nullptr;
+}
+
+std::optional<bool> Watches::IsLocal(const Watch& watch) const {
+  const cache::ObjectPtr service =
+      api_services_ ? api_services_->store().Find({.name = watch.api_service}) : nullptr;
+  if (!service) return std::nullopt;
+  return std::static_pointer_cast<const api::ApiService>(service)->automanaged;
 }
 
 Status Watches::Discover(const std::stop_token& stop) {
@@ -235,6 +253,7 @@ void Watches::Apply(const client::Discovery& discovery) {
     WatchPtr& watch = by_name[name];
     if (!watch) added.push_back(watch = MakeWatch(resource, now));
     served.emplace(watch->id, watch);
+    if (const auto local = IsLocal(*watch)) watch->informer->SetVersionsOrdered(*local);
   }
 
   Kinds kinds(discovery, kinds_);
@@ -265,6 +284,7 @@ Watches::WatchPtr Watches::MakeWatch(const api::Resource& resource, Instant now)
 }
 
 void Watches::FeedGraph(Watch& watch) {
+  watch.informer->AddRelistHandler([this] { graph_.ExpireProofsOfAbsence(); });
   watch.informer->AddHandler(
       [this, id = watch.id, api_version = Symbol(watch.resource.ApiVersion()),
        kind = Symbol(watch.resource.kind)](const api::Object* before, const api::Object* after) {

@@ -46,6 +46,9 @@ class Watches {
   // One turn of Run. Tells when the next is due.
   Instant Step(const std::stop_token& stop);
 
+  // For a takeover: waits until the resources that exist now are watched, or for kSyncPatience.
+  void CatchUp(const std::stop_token& stop);
+
   // Does not wait.
   void RequestDiscovery();
   // Discovers now, unless a discovery that began at `since` or later has succeeded.
@@ -80,6 +83,8 @@ class Watches {
   void Apply(const client::Discovery& discovery);
   std::map<std::string, api::Resource> Wanted(const client::Discovery& discovery) const;
   WatchPtr MakeWatch(const api::Resource& resource, Instant now);
+  // Whether kube-apiserver itself serves it. Nothing where that is not known.
+  std::optional<bool> IsLocal(const Watch& watch) const;
   void FeedGraph(Watch& watch);
   void CheckFirstLists();
   void SweepRetired();
