@@ -5,8 +5,8 @@ skiff_library(
     visibility = ["//cmd/skiff:__pkg__"],
     deps = [
         "//pkg/client",
-        "//pkg/controller/backends",
-        "//pkg/controller/garbagecollector",
+        "//pkg/controller/cleanup/garbagecollector",
+        "//pkg/controller/services",
     ],
 )
 

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "pkg/controller/garbagecollector/kinds.h"
+#include "pkg/controller/cleanup/garbagecollector/kinds.h"
 #include "pkg/explain/snapshot.h"
 
 namespace skiff::explain {

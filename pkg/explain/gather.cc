@@ -9,7 +9,7 @@
 #include "pkg/base/json_reader.h"
 #include "pkg/base/parallel.h"
 #include "pkg/base/strings.h"
-#include "pkg/controller/backends/membership.h"
+#include "pkg/controller/services/membership.h"
 #include "pkg/explain/family.h"
 #include "pkg/explain/question.h"
 

@@ -8,7 +8,7 @@
 #include "pkg/api/endpoint_slice.h"
 #include "pkg/base/json_writer.h"
 #include "pkg/base/strings.h"
-#include "pkg/controller/backends/membership.h"
+#include "pkg/controller/services/membership.h"
 #include "pkg/explain/words.h"
 
 namespace skiff::explain {

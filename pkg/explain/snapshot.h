@@ -9,7 +9,7 @@
 
 #include "pkg/api/node.h"
 #include "pkg/client/discovery.h"
-#include "pkg/controller/garbagecollector/rules.h"
+#include "pkg/controller/cleanup/garbagecollector/rules.h"
 
 namespace skiff::explain {
 

@@ -1,13 +1,13 @@
 #include "pkg/manager/registry.h"
 
-#include "pkg/controller/endpoints/controller.h"
-#include "pkg/controller/endpointslice/controller.h"
-#include "pkg/controller/endpointslicemirroring/controller.h"
-#include "pkg/controller/garbagecollector/garbage_collector.h"
-#include "pkg/controller/namespaces/controller.h"
-#include "pkg/controller/nodelifecycle/controller.h"
-#include "pkg/controller/podgc/controller.h"
-#include "pkg/controller/tainteviction/controller.h"
+#include "pkg/controller/cleanup/garbagecollector/garbage_collector.h"
+#include "pkg/controller/cleanup/namespaces/controller.h"
+#include "pkg/controller/cleanup/podgc/controller.h"
+#include "pkg/controller/nodes/nodelifecycle/controller.h"
+#include "pkg/controller/nodes/tainteviction/controller.h"
+#include "pkg/controller/services/endpoints/controller.h"
+#include "pkg/controller/services/endpointslice/controller.h"
+#include "pkg/controller/services/endpointslicemirroring/controller.h"
 
 namespace skiff::manager {
 

@@ -5,7 +5,7 @@ skiff_library(
     name = "fuzz",
     testonly = True,
     textual_hdrs = ["//pkg/api:wire_test.h"],
-    deps = ["//pkg/controller/backends"],
+    deps = ["//pkg/controller/services"],
 )
 
 skiff_test(

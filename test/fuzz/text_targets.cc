@@ -11,7 +11,7 @@
 #include "pkg/api/ip.h"
 #include "pkg/api/quantity.h"
 #include "pkg/base/strings.h"
-#include "pkg/controller/backends/selector_index.h"
+#include "pkg/controller/services/selector_index.h"
 #include "test/fuzz/targets.h"
 
 namespace skiff::fuzz {

@@ -6,8 +6,8 @@ cc_binary(
     copts = WARNINGS,
     data = ["//pkg/api:testdata"],
     deps = [
-        "//pkg/controller/backends",
-        "//pkg/controller/garbagecollector",
+        "//pkg/controller/cleanup/garbagecollector",
+        "//pkg/controller/services",
         "@libs//:benchmark",
     ],
 )

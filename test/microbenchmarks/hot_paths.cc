@@ -6,8 +6,8 @@
 #include "pkg/api/pod.h"
 #include "pkg/base/file.h"
 #include "pkg/base/strings.h"
-#include "pkg/controller/backends/selector_index.h"
-#include "pkg/controller/garbagecollector/graph.h"
+#include "pkg/controller/cleanup/garbagecollector/graph.h"
+#include "pkg/controller/services/selector_index.h"
 #include "pkg/workqueue/queue.h"
 
 namespace skiff {

@@ -31,7 +31,7 @@ class Mutation:
         return text
 
 
-COLLECTOR = "pkg/controller/garbagecollector"
+COLLECTOR = "pkg/controller/cleanup/garbagecollector"
 
 MUTATIONS = (
     Mutation(
@@ -67,21 +67,21 @@ MUTATIONS = (
     ),
     Mutation(
         "silence-trusts-cache",
-        "pkg/controller/nodelifecycle/monitor.cc",
+        "pkg/controller/nodes/nodelifecycle/monitor.cc",
         {"if (record != records_.end()) record->": "if (false) record->"},
         EVICTIONS,
         only=("stall",),
     ),
     Mutation(
         "eviction-trusts-cache",
-        "pkg/controller/tainteviction/controller.cc",
+        "pkg/controller/nodes/tainteviction/controller.cc",
         {"if (!Confirms(pod,": "if (false && !Confirms(pod,"},
         EVICTIONS,
         only=("stall",),
     ),
     Mutation(
         "toleration-ignored",
-        "pkg/controller/tainteviction/plan.cc",
+        "pkg/controller/nodes/tainteviction/plan.cc",
         {"std::max<std::int64_t>(seconds, 0)": "std::min<std::int64_t>(seconds, 0)"},
         EVICTIONS,
         only=("cut",),
@@ -111,7 +111,7 @@ MUTATIONS = (
     ),
     Mutation(
         "readiness-ignored",
-        "pkg/controller/backends/membership.cc",
+        "pkg/controller/services/membership.cc",
         {"? Standing::kReady : Standing::kNotReady;": "? Standing::kReady : Standing::kReady;"},
         CONVERGENCE,
         only=("cut",),

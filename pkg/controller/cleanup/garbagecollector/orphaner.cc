@@ -1,0 +1,112 @@
+#include "pkg/controller/cleanup/garbagecollector/orphaner.h"
+
+#include "pkg/base/parallel.h"
+#include "pkg/base/strings.h"
+
+namespace skiff::controller::garbagecollector {
+namespace {
+
+constexpr size_t kPatchesAtOnce = 16;
+
+}  // namespace
+
+workqueue::Outcome Orphaner::Reconcile(const workqueue::Key& key, const std::stop_token& stop) {
+  const Symbol& uid = key.name;
+  const std::optional<Graph::Orphaning> owner = graph_.FindOrphaning(uid);
+  if (!owner) {
+    census_.Forget(uid);
+    return workqueue::Settled{};
+  }
+  if (!watches_.GraphIsComplete()) return workqueue::Settled{};
+
+  const std::vector<Node> nodes = graph_.Find(uid);
+  Releases done;
+  ReleaseKnown(owner->identity, done, stop);
+  Status status = census_.Complete(*owner, stop);
+  ReleaseSighted(owner->identity, done, stop);
+  // The graph may have learnt of dependents that are younger than the lists.
+  ReleaseKnown(owner->identity, done, stop);
+
+  for (const auto& [dependent, release] : done) {
+    if (!release.status.ok()) status = release.status;
+  }
+  if (!status.ok()) {
+    return workqueue::Retry{.cause = status.In(StrCat("orphaning ", owner->identity.ToString()))};
+  }
+  workqueue::Outcome outcome = ForEachNode(nodes, [&](const Node& node) -> workqueue::Outcome {
+    if (!node.orphaning) return workqueue::Settled{};
+    return objects_.RemoveFinalizer(node.identity, kOrphanFinalizer, "its dependents are orphaned",
+                                    stop);
+  });
+  // Should the finalizer come back unseen, these lists would be too old for it.
+  if (std::holds_alternative<workqueue::Revisit>(outcome)) census_.Forget(uid);
+  return outcome;
+}
+
+void Orphaner::ReleaseKnown(const Identity& owner, Releases& done, const std::stop_token& stop) {
+  std::vector<Release*> due;
+  for (const Node& dependent : graph_.ListDependents(owner.uid)) {
+    const auto [place, is_new] = done.try_emplace(dependent.identity);
+    if (!is_new) continue;
+    place->second = {.dependent = dependent.identity, .copy = watches_.TrustedCopy(dependent)};
+    due.push_back(&place->second);
+  }
+  Send(owner, due, stop);
+}
+
+void Orphaner::ReleaseSighted(const Identity& owner, Releases& done, const std::stop_token& stop) {
+  std::vector<Sighting> sightings = census_.Take(owner.uid);
+  std::vector<Release*> due;
+  std::unordered_set<Identity> seen;
+  for (const Sighting& sighting : sightings) {
+    if (!seen.insert(sighting.identity).second) continue;
+    Release& release = done[sighting.identity];
+    // The list may have been made before we released that very version.
+    const bool handled = release.copy && !sighting.resource_version.empty() &&
+                         release.copy->meta.resource_version == sighting.resource_version;
+    if (handled || !release.status.ok()) continue;
+    release = {.dependent = sighting.identity};
+    due.push_back(&release);
+  }
+  Send(owner, due, stop);
+  std::erase_if(sightings,
+                [&](const Sighting& sighting) { return done.at(sighting.identity).status.ok(); });
+  census_.PutBack(owner.uid, sightings);
+}
+
+void Orphaner::Send(const Identity& owner, const std::vector<Release*>& releases,
+                    const std::stop_token& stop) {
+  ForEachInParallel(releases.size(), kPatchesAtOnce, [&](size_t i) {
+    releases[i]->status = RemoveReference(owner, *releases[i], stop);
+  });
+}
+
+Status Orphaner::RemoveReference(const Identity& owner, Release& release,
+                                 const std::stop_token& stop) {
+  const Identity& dependent = release.dependent;
+  // Its resource is gone for good only once the graph has let it go. Should it come back with the
+  // reference, it would be deleted.
+  if (!watches_.FindResource(dependent) && !graph_.Contains(dependent)) {
+    return watches_.EnsureNoneOmitted();
+  }
+
+  for (int attempt = 1;; ++attempt) {
+    if (attempt > 1 || !release.copy) {
+      const Result<api::Ptr<api::Object>> live = objects_.ReadKnown(dependent, stop);
+      if (!live || !*live) return live.status();
+      release.copy = *live;
+    }
+    std::vector<api::OwnerReference> owners = release.copy->meta.owners.ToVector();
+    if (std::erase_if(owners, [&](const auto& other) { return other.uid == owner.uid; }) == 0) {
+      return {};
+    }
+    Status status = objects_
+                        .SetOwners(dependent, release.copy->meta, owners,
+                                   StrCat(owner.ToString(), " orphans it"), stop)
+                        .status();
+    if (status.ok() || status.ProvesAbsent(dependent.name)) return {};
+    if ((!status.IsConflict() && !status.IsNotFound()) || attempt == kWriteAttempts) return status;
+  }
+}
+
+}  // namespace skiff::controller::garbagecollector

@@ -1,0 +1,344 @@
+#include "pkg/controller/cleanup/garbagecollector/watches.h"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+
+#include "pkg/api/api_service.h"
+#include "pkg/base/strings.h"
+
+namespace skiff::controller::garbagecollector {
+namespace {
+
+constexpr Duration kDiscoveryPeriod = 30s;
+constexpr Duration kDebounce = 200ms;
+constexpr Duration kLeastDiscoveryGap = 1s;
+// Discovery lags behind the CRD or APIService that changes it.
+constexpr Duration kDiscoveryLag = 3s;
+// Spares a start one live read for each owner whose list is slower than its dependents'.
+constexpr Duration kUsualFirstList = 2s;
+
+// An API server that is starting may leave a resource out of discovery, and say nothing of it.
+constexpr Duration kDroppedResourceGrace = 30s;
+
+constexpr metrics::Family kSyncErrors{
+    .name = "garbagecollector_controller_resources_sync_error_total",
+    .help = "Discovery rounds that failed, or whose new watches did not sync in time."};
+
+}  // namespace
+
+Watches::Watches(Context& context, const settings::ResourceList& ignored, Graph& graph,
+                 std::function<void()> on_change)
+    : clock_(context.clock),
+      discovery_client_(context.discovery),
+      informers_(context.informers),
+      graph_(graph),
+      on_change_(std::move(on_change)),
+      sync_errors_(context.metrics.GetCounter(kSyncErrors)),
+      ignored_(ignored) {
+  const auto rediscover = [this](const api::Object* before, const api::Object* after) {
+    if (before == after) return;
+    RequestDiscovery();
+    const std::scoped_lock lock(mutex_);
+    follow_up_ = clock_.Now() + kDiscoveryLag;
+  };
+  if (!ignored_.Contains(api::CustomResourceDefinition::kResource)) {
+    definitions_ = informers_.For<api::CustomResourceDefinition>().informer();
+    definitions_->AddHandler(rediscover);
+  }
+  if (!ignored_.Contains(api::ApiService::kResource)) {
+    api_services_ = informers_.For<api::ApiService>().informer();
+    api_services_->AddHandler(rediscover);
+  }
+}
+
+void Watches::Run(const std::stop_token& stop) {
+  const std::stop_callback on_stop(stop, [this] {
+    const std::scoped_lock lock(mutex_);
+    woken_.notify_all();
+  });
+  while (!stop.stop_requested()) {
+    const Instant next = Step(stop);
+    std::unique_lock lock(mutex_);
+    while (!wake_ && !stop.stop_requested() && clock_.Now() < next) {
+      clock_.WaitUntil(woken_, lock, next);
+    }
+    wake_ = false;
+  }
+}
+
+Instant Watches::Step(const std::stop_token& stop) {
+  const std::scoped_lock changing(change_mutex_);
+  const auto next_discovery = [this] {
+    const std::scoped_lock lock(mutex_);
+    return next_discovery_;
+  };
+  if (clock_.Now() >= next_discovery()) {
+    const Status status = Discover(stop);
+    LOG_IF(WARNING, !status.ok() && !stop.stop_requested()) << "garbage collector: " << status;
+  }
+  CheckFirstLists();
+  SweepRetired();
+  if (syncing_.empty() && retired_.empty()) return next_discovery();
+  return std::min(next_discovery(), clock_.Now() + (complete_ ? 1000ms : 25ms));
+}
+
+void Watches::CatchUp(const std::stop_token& stop) {
+  const Instant began = clock_.Now();
+  while (!EnsureDiscovered(began, stop).ok() && clock_.Now() < began + kSyncPatience &&
+         clock_.Sleep(kLeastDiscoveryGap, stop)) {
+  }
+  std::unique_lock changing(change_mutex_);
+  // An incomplete graph holds the work back by itself.
+  const std::vector<WatchPtr> new_ones = complete_ ? syncing_ : std::vector<WatchPtr>();
+  changing.unlock();
+  for (const WatchPtr& watch : new_ones) {
+    watch->informer->WaitForSync(stop, watch->started + kSyncPatience);
+  }
+}
+
+void Watches::RequestDiscovery() {
+  const std::scoped_lock lock(mutex_);
+  const Instant due = std::max(clock_.Now() + kDebounce, last_discovery_ + kLeastDiscoveryGap);
+  if (due >= next_discovery_) return;
+  next_discovery_ = due;
+  wake_ = true;
+  woken_.notify_all();
+}
+
+Status Watches::EnsureDiscovered(Instant since, const std::stop_token& stop) {
+  const std::scoped_lock changing(change_mutex_);
+  return discovered_ && *discovered_ >= since ? Status() : Discover(stop);
+}
+
+Status Watches::EnsureNoneOmitted() {
+  const std::scoped_lock changing(change_mutex_);
+  for (const WatchPtr& watch : retired_) {
+    const std::string name = watch->resource.Name();
+    if (by_name_.contains(name) || clock_.Now() >= watch->retired + kDroppedResourceGrace) continue;
+    if (definitions_ && definitions_->store().Find({.name = name})) {
+      RequestDiscovery();
+      return Failed(StrCat("discovery omits ", name, " although their CRD exists"));
+    }
+  }
+  return {};
+}
+
+std::optional<api::Resource> Watches::FindKind(const Identity& identity) const {
+  const std::scoped_lock lock(mutex_);
+  const api::Resource* found = kinds_.Find(identity.api_version, identity.kind);
+  return found == nullptr ? std::nullopt : std::optional(*found);
+}
+
+std::optional<api::Resource> Watches::FindResource(const Identity& identity) const {
+  if (auto resource = FindKind(identity)) return resource;
+  const std::scoped_lock lock(mutex_);
+  std::optional<api::Resource> found;
+  for (const auto& [id, watch] : served_) {
+    if (!NamesKind(identity.kind, watch->resource.kind) ||
+        watch->resource.group != api::GroupOf(identity.api_version)) {
+      continue;
+    }
+    if (found) return std::nullopt;  // One kind under two plurals.
+    found = watch->resource;
+  }
+  return found;
+}
+
+std::vector<std::shared_ptr<const Watch>> Watches::Served() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::shared_ptr<const Watch>> watches;
+  watches.reserve(served_.size());
+  for (const auto& [id, watch] : served_) watches.push_back(watch);
+  return watches;
+}
+
+bool Watches::IsAboutToSync(const api::Resource& resource) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = by_name_.find(resource.Name());
+  return found != by_name_.end() && !found->second->HasSynced() &&
+         clock_.Now() < found->second->started + kUsualFirstList;
+}
+
+api::Ptr<api::Object> Watches::TrustedCopy(const Node& node) const {
+  if (node.cached_copy_outdated) return nullptr;
+  const std::scoped_lock lock(mutex_);
+  const auto found = served_.find(node.watch);
+  if (found == served_.end()) return nullptr;
+  const Watch& watch = *found->second;
+  // An aggregated server may ignore preconditions.
+  if (IsLocal(watch) != true) return nullptr;
+  const cache::ObjectPtr copy = watch.informer->store().Find(node.identity.key());
+  const bool usable =
+      copy && copy->meta.uid == node.identity.uid && !copy->meta.resource_version.empty();
+  return usable ? copy : nullptr;
+}
+
+std::optional<bool> Watches::IsLocal(const Watch& watch) const {
+  const cache::ObjectPtr service =
+      api_services_ ? api_services_->store().Find({.name = watch.api_service}) : nullptr;
+  if (!service) return std::nullopt;
+  return std::static_pointer_cast<const api::ApiService>(service)->automanaged;
+}
+
+Status Watches::Discover(const std::stop_token& stop) {
+  const Instant began = clock_.Now();
+  {
+    // Before the request, so that a change during it asks for another.
+    const std::scoped_lock lock(mutex_);
+    last_discovery_ = began;
+    next_discovery_ = began < follow_up_ ? began + kLeastDiscoveryGap : began + kDiscoveryPeriod;
+  }
+  const Result<client::Discovery> discovery = client::Discover(discovery_client_, stop);
+  const bool usable = discovery && !discovery->served.empty();
+  if (usable) {
+    for (const std::string& entry : ignored_.TakeUnmatched(*discovery)) {
+      LOG(WARNING) << "--gc-ignored-resources: " << entry
+                   << " matches no resource that is served now, so it protects nothing";
+    }
+    Apply(*discovery);
+    discovered_ = began;
+  } else if (!stop.stop_requested()) {
+    sync_errors_.Increment();
+  }
+
+  const std::scoped_lock lock(mutex_);
+  wake_ = true;
+  woken_.notify_all();
+  if (usable) return {};
+  next_discovery_ = std::min(next_discovery_, clock_.Now() + backoff_.Next(clock_.Now()));
+  return discovery ? Failed("discovery found no resource") : discovery.error();
+}
+
+std::map<std::string, api::Resource> Watches::Wanted(const client::Discovery& discovery) const {
+  std::map<std::string, api::Resource> wanted;
+  for (const auto& [name, watch] : by_name_) {
+    if (watch->HasEverSynced() && discovery.failed.contains(watch->resource.ApiVersion())) {
+      wanted.emplace(name, watch->resource);
+    }
+  }
+  for (const client::ServedResource& served : discovery.Preferred()) {
+    if (served.Allows("delete") && served.Allows("list") && served.Allows("watch") &&
+        !ignored_.Contains(served.resource, served.singular)) {
+      wanted.emplace(served.resource.Name(), served.resource);
+    }
+  }
+  return wanted;
+}
+
+void Watches::Apply(const client::Discovery& discovery) {
+  using Ending = cache::SharedInformerFactory::Ending;
+  const std::map<std::string, api::Resource> wanted = Wanted(discovery);
+  const Instant now = clock_.Now();
+  std::map<std::string, WatchPtr> by_name;
+  for (const auto& [name, watch] : by_name_) {
+    const auto successor = wanted.find(name);
+    const bool dropped = successor == wanted.end();
+    // The last deletions of a dropped resource are what lets their dependents be collected.
+    if ((dropped || successor->second != watch->resource) &&
+        informers_.Remove(watch->informer, dropped ? Ending::kAfterOpenWatch : Ending::kAtOnce)) {
+      VLOG(2) << "garbage collector: no longer watching " << name << " at "
+              << watch->resource.version;
+      watch->retired = now;
+      retired_.push_back(watch);
+      std::erase(syncing_, watch);
+    } else {
+      by_name.emplace(name, watch);
+    }
+  }
+
+  std::vector<WatchPtr> added;
+  std::unordered_map<WatchId, WatchPtr> served;
+  for (const auto& [name, resource] : wanted) {
+    WatchPtr& watch = by_name[name];
+    if (!watch) added.push_back(watch = MakeWatch(resource, now));
+    served.emplace(watch->id, watch);
+    if (const auto local = IsLocal(*watch)) watch->informer->SetVersionsOrdered(*local);
+  }
+
+  Kinds kinds(discovery, kinds_);
+  const bool kinds_changed = kinds != kinds_;
+  {
+    const std::scoped_lock lock(mutex_);
+    std::swap(kinds_, kinds);
+    by_name_.swap(by_name);
+    served_.swap(served);
+  }
+  informers_.Start();
+  for (const WatchPtr& watch : added) FeedGraph(*watch);
+  syncing_.insert(syncing_.end(), added.begin(), added.end());
+  if (kinds_changed) graph_.Reconsider();
+}
+
+Watches::WatchPtr Watches::MakeWatch(const api::Resource& resource, Instant now) {
+  auto watch = std::make_shared<Watch>();
+  watch->id = ++last_id_;
+  watch->informer = informers_.ForMetadata(resource);
+  watch->resource = watch->informer->resource();
+  watch->api_service = StrCat(watch->resource.version, '.', watch->resource.group);
+  watch->started = now;
+  watch->predecessor_synced = std::ranges::any_of(retired_, [&](const WatchPtr& earlier) {
+    return earlier->resource.Name() == resource.Name() && earlier->HasEverSynced();
+  });
+  return watch;
+}
+
+void Watches::FeedGraph(Watch& watch) {
+  watch.informer->AddRelistHandler([this] { graph_.ExpireProofsOfAbsence(); });
+  watch.informer->AddHandler(
+      [this, id = watch.id, api_version = Symbol(watch.resource.ApiVersion()),
+       kind = Symbol(watch.resource.kind)](const api::Object* before, const api::Object* after) {
+        // A typed informer also reports changes outside the metadata.
+        if (before != nullptr && after != nullptr && before->meta == after->meta) return;
+        if (after == nullptr) {
+          graph_.NoteAbsent(IdentityOf(api_version, kind, before->meta));
+        } else {
+          graph_.Observe(IdentityOf(api_version, kind, after->meta), after->meta, id);
+        }
+        on_change_();
+      });
+  watch.feeds_graph = true;
+}
+
+void Watches::CheckFirstLists() {
+  const Instant now = clock_.Now();
+  std::set<Instant> late_rounds;
+  std::erase_if(syncing_, [&](const WatchPtr& watch) {
+    if (watch->HasSynced()) return true;
+    if (now < watch->started + kSyncPatience) return false;
+    LOG(WARNING) << "garbage collector: going on without " << watch->resource.Name()
+                 << ", which could not be listed in " << FormatDuration(kSyncPatience);
+    late_rounds.insert(watch->started);
+    return true;
+  });
+  sync_errors_.Increment(static_cast<double>(late_rounds.size()));
+
+  // Rounds run late in their order, so the first of them is among any that have.
+  if (!complete_ && discovered_ && (syncing_.empty() || !late_rounds.empty())) {
+    complete_ = true;
+    graph_.Reconsider();
+  }
+  const auto failing = [](const WatchPtr& watch) {
+    return !watch->informer->health().last_error.empty();
+  };
+  if (complete_ || (discovered_ && std::ranges::all_of(syncing_, failing))) warm_ = true;
+}
+
+void Watches::SweepRetired() {
+  std::erase_if(retired_, [&](const WatchPtr& watch) {
+    if (!watch->informer->HasEnded()) return false;
+    // Until a successor has reported them, or none is to be expected, these objects must go on
+    // holding their owners.
+    const auto successor = by_name_.find(watch->resource.Name());
+    const bool superseded = successor == by_name_.end()
+                                ? clock_.Now() >= watch->retired + kDroppedResourceGrace
+                                : successor->second->HasSynced();
+    if (!superseded) return false;
+    for (const cache::ObjectPtr& object : watch->informer->store().List()) {
+      graph_.Forget(object->meta.uid, watch->id);
+    }
+    return true;
+  });
+}
+
+}  // namespace skiff::controller::garbagecollector

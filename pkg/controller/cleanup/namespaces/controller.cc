@@ -1,0 +1,160 @@
+#include "pkg/controller/cleanup/namespaces/controller.h"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+
+#include "pkg/base/strings.h"
+#include "pkg/controller/cleanup/namespaces/sweep.h"
+
+namespace skiff::controller::namespaces {
+namespace {
+
+constexpr Duration kLongestRetryDelay = 1min;
+constexpr Duration kShortestPause = 1s;
+constexpr Duration kDiscoveryRetryDelay = 10s;
+constexpr int kTriesOnConflict = 5;
+
+api::Namespace WithPhaseTerminating(api::Namespace space) {
+  space.phase = "Terminating";
+  return space;
+}
+
+workqueue::Outcome SettledIfOkOrGone(const Status& status, const Symbol& name) {
+  return workqueue::SettledIfOk(status.ProvesAbsent(name) ? Status() : status);
+}
+
+}  // namespace
+
+Definition Define() {
+  return {.name = "namespace-controller",
+          .alias = "namespace",
+          .client_name = "namespace-controller",
+          .event_source = "namespace-controller",
+          // A pass lists every resource.
+          .qps_factor = 20,
+          .burst_factor = 100,
+          .settings = {kWorkers, kSyncPeriod, kDeletionDelay},
+          .create = Create<NamespaceController>};
+}
+
+NamespaceController::NamespaceController(Context& context)
+    : client_(context.client),
+      discovery_(context.discovery),
+      clock_(context.clock),
+      workers_(context.settings.Get(kWorkers)),
+      sync_period_(context.settings.Get(kSyncPeriod)),
+      deletion_delay_(context.settings.Get(kDeletionDelay)),
+      namespaces_(context.Require<api::Namespace>()),
+      queue_(context.MakeQueue({.name = "namespace", .max_delay = kLongestRetryDelay})) {
+  namespaces_.AddHandler([this](const api::Namespace* before, const api::Namespace* after) {
+    OnChange(before, after);
+  });
+}
+
+void NamespaceController::OnChange(const api::Namespace* before, const api::Namespace* after) {
+  if (after == nullptr) {
+    // A deletion that waits for its retry must not reach a namesake.
+    const std::scoped_lock lock(mutex_);
+    if (const auto sweep = sweeps_.find(before->meta.uid); sweep != sweeps_.end()) {
+      sweep->second.request_stop();
+    }
+  } else if (after->meta.terminating()) {
+    // An error whose words keep changing would otherwise have each report cause the next.
+    const bool reported = before != nullptr && before->conditions != after->conditions;
+    queue_.AddAfter(after->meta.key(), std::max(deletion_delay_, reported ? kShortestPause : 0s));
+  }
+}
+
+void NamespaceController::QueueTerminating() {
+  for (const api::Ptr<api::Namespace>& space : namespaces_.List()) OnChange(nullptr, space.get());
+}
+
+Status NamespaceController::LookAtApis(const std::stop_token& stop) {
+  return read_only_apis_.Excuse(client::Discover(discovery_, stop)).status();
+}
+
+void NamespaceController::Observe(const std::stop_token& stop) {
+  while (!LookAtApis(stop).ok() && clock_.Sleep(kDiscoveryRetryDelay, stop)) {
+  }
+}
+
+void NamespaceController::Run(const std::stop_token& stop) {
+  const workqueue::Workers workers(queue_, workers_,
+                                   std::bind_front(&NamespaceController::Reconcile, this), stop);
+  QueueTerminating();
+  while (sync_period_ > 0s && clock_.Sleep(std::max(sync_period_, kShortestPause), stop)) {
+    QueueTerminating();
+    std::ignore = LookAtApis(stop);
+  }
+  WaitForStop(stop);
+}
+
+workqueue::Outcome NamespaceController::Reconcile(const workqueue::Key& key,
+                                                  const std::stop_token& stop) {
+  const Result<api::Ptr<api::Namespace>> live = client_.Get<api::Namespace>(key, stop);
+  if (live.status().ProvesAbsent(key.name)) return workqueue::Settled{};
+  if (!live) return workqueue::Retry{.cause = live.error()};
+  api::Ptr<api::Namespace> space = *live;
+  if (!space->meta.terminating()) return workqueue::Settled{};
+
+  const Edit mark{
+      .subresource = "status", .reason = "it is deleted", .apply = WithPhaseTerminating};
+  if (const Status status = Write(space, mark, stop); !status.ok()) {
+    return SettledIfOkOrGone(status, key.name);
+  }
+  if (space->spec_finalizers.empty()) return workqueue::Settled{};
+
+  const std::optional<Findings> findings = SweepWhileItExists(*space, stop);
+  if (!findings) return workqueue::Settled{};
+
+  const Edit report{.subresource = "status",
+                    .reason = "the progress of its deletion has changed",
+                    .apply = [&](api::Namespace stored) {
+                      return WithConditions(std::move(stored), *findings, clock_.WallNow());
+                    }};
+  const Status reported = Write(space, report, stop);
+  LOG_IF(WARNING, !reported.ok() && !reported.ProvesAbsent(key.name) && !stop.stop_requested())
+      << "namespace " << key << ": conditions not updated: " << EscapeControls(reported.message());
+
+  if (std::optional<workqueue::Outcome> wait = ReasonToWait(*findings)) return std::move(*wait);
+  const Edit release{
+      .subresource = "finalize", .reason = "it is empty", .apply = WithoutOurFinalizer};
+  return SettledIfOkOrGone(Write(space, release, stop), key.name);
+}
+
+std::optional<Findings> NamespaceController::SweepWhileItExists(const api::Namespace& space,
+                                                                const std::stop_token& stop) {
+  std::stop_source abort;
+  const std::stop_callback on_stop(stop, [&] { abort.request_stop(); });
+  {
+    const std::scoped_lock lock(mutex_);
+    sweeps_.emplace(space.meta.uid, abort);
+  }
+  Findings findings =
+      Sweep(client_, clock_, space, abort)
+          .Run(read_only_apis_.Excuse(client::Discover(client_, abort.get_token())));
+  const std::scoped_lock lock(mutex_);
+  sweeps_.erase(space.meta.uid);
+  if (abort.stop_requested()) return std::nullopt;
+  return findings;
+}
+
+Status NamespaceController::Write(api::Ptr<api::Namespace>& space, const Edit& edit,
+                                  const std::stop_token& stop) {
+  for (int tries = 1;; ++tries) {
+    const api::Namespace wanted = edit.apply(*space);
+    if (wanted == *space) return {};
+    Result<api::Ptr<api::Namespace>> stored =
+        client_.Update(wanted, edit.reason, stop, edit.subresource);
+    if (stored && *stored != nullptr) space = *stored;
+    if (!stored.status().IsConflict() || tries == kTriesOnConflict) return stored.status();
+
+    stored = client_.Get<api::Namespace>(wanted.meta.key(), stop);
+    if (!stored) return stored.error();
+    if ((*stored)->meta.uid != wanted.meta.uid) return Failed("a namesake has taken its place");
+    space = *stored;
+  }
+}
+
+}  // namespace skiff::controller::namespaces

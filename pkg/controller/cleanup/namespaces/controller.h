@@ -1,0 +1,86 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <stop_token>
+#include <string_view>
+#include <unordered_map>
+
+#include "pkg/api/namespace.h"
+#include "pkg/controller/cleanup/namespaces/plan.h"
+#include "pkg/controller/cleanup/namespaces/read_only_apis.h"
+#include "pkg/controller/controller.h"
+
+namespace skiff::controller::namespaces {
+
+inline constexpr settings::Setting<int> kWorkers{
+    {.flag = "concurrent-namespace-syncs",
+     .key = "namespace.workers",
+     .preset = "10",
+     .help = "How many namespaces are emptied at a time.",
+     .min = 1,
+     .max = 1000,
+     .configz = "NamespaceController.ConcurrentNamespaceSyncs"}};
+
+inline constexpr settings::Setting<Duration> kSyncPeriod{
+    {.flag = "namespace-sync-period",
+     .key = "namespace.syncPeriod",
+     .preset = "5m",
+     .help = "How often every terminating namespace is looked at again. 0 turns that off.",
+     .min = 0,
+     .configz = "NamespaceController.NamespaceSyncPeriod"}};
+
+inline constexpr settings::Setting<Duration> kDeletionDelay{
+    {.flag = "namespace-deletion-delay",
+     .key = "namespace.deletionDelay",
+     .preset = "5s",
+     .help = "The wait before a deleted namespace is emptied, in which every API server learns to "
+             "refuse new content. A test cluster with one server can use 0s.",
+     .min = 0}};
+
+Definition Define();
+
+// Empties each deleted namespace, reports progress in its conditions, and then releases it. The
+// cache only says which namespaces to look at: every decision rests on live reads.
+class NamespaceController final : public Controller {
+ public:
+  explicit NamespaceController(Context& context);
+
+  void Observe(const std::stop_token& stop) override;
+  void Run(const std::stop_token& stop) override;
+
+  workqueue::Outcome Reconcile(const workqueue::Key& key, const std::stop_token& stop);
+  workqueue::WorkQueue& queue() { return queue_; }
+
+ private:
+  struct Edit {
+    std::string_view subresource;
+    std::string_view reason;
+    std::function<api::Namespace(api::Namespace)> apply;
+  };
+
+  void OnChange(const api::Namespace* before, const api::Namespace* after);
+  void QueueTerminating();
+  // So that an API is known before it goes down.
+  Status LookAtApis(const std::stop_token& stop);
+  // Nothing where the namespace went meanwhile, or `stop` came.
+  std::optional<Findings> SweepWhileItExists(const api::Namespace& space,
+                                             const std::stop_token& stop);
+  // Writes the edit if it changes anything, and keeps `space` current.
+  Status Write(api::Ptr<api::Namespace>& space, const Edit& edit, const std::stop_token& stop);
+
+  client::Client& client_;
+  client::Client& discovery_;
+  Clock& clock_;
+  const int workers_;
+  const Duration sync_period_;
+  const Duration deletion_delay_;
+  const cache::Lister<api::Namespace> namespaces_;
+  workqueue::WorkQueue queue_;
+  ReadOnlyApis read_only_apis_;
+
+  std::mutex mutex_;
+  std::unordered_map<Symbol, std::stop_source> sweeps_;  // Under way, by the namespace's UID.
+};
+
+}  // namespace skiff::controller::namespaces

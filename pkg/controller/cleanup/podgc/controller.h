@@ -1,0 +1,72 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "pkg/controller/cleanup/podgc/plan.h"
+#include "pkg/controller/controller.h"
+
+namespace skiff::controller::podgc {
+
+inline constexpr settings::Setting<int> kTerminatedThreshold{
+    {.flag = "terminated-pod-gc-threshold",
+     .key = "podGC.terminatedPodGCThreshold",
+     .preset = "12500",
+     .help = "How many terminated pods are kept. 0 or less keeps all.",
+     .configz = "PodGCController.TerminatedPodGCThreshold"}};
+
+// The metrics of forced deletions, by namespace and rule. Thread-safe.
+class DeletionCounts {
+ public:
+  explicit DeletionCounts(metrics::Registry& metrics);
+
+  void Note(const Symbol& ns, const Rule& rule, bool failed, Instant now);
+  // Where namespaces come and go, their series would otherwise pile up for ever.
+  void DropIdle(const Pods& all_pods, Instant now);
+
+ private:
+  struct Count {
+    double attempts = 0;
+    double errors = 0;
+    Instant latest;
+  };
+
+  void Report(metrics::Scrape& scrape);
+
+  std::mutex mutex_;
+  std::map<std::pair<Symbol, std::string_view>, Count> counts_;
+  metrics::Subscription reporting_;
+};
+
+// Force-deletes pods that no kubelet will finish, and terminated ones above a threshold.
+class PodGc final : public Controller {
+ public:
+  explicit PodGc(Context& context);
+
+  void Run(const std::stop_token& stop) override;
+
+  // One step of Run. What fails waits for the next.
+  void Sweep(const std::stop_token& stop);
+
+ private:
+  void CollectOutOfService(const Symbol& node, const Pods& pods, const std::stop_token& stop);
+  void CollectOrphans(const PodsByNode& orphans, const std::stop_token& stop);
+  void CollectIfNodeIsGone(const Symbol& node, const Pods& pods, const std::stop_token& stop);
+  bool ForceDelete(const api::Pod& pod, const Rule& rule, const std::stop_token& stop);
+  Status Send(const api::ObjectKey& key, const ForceDeletion& plan, const std::stop_token& stop);
+
+  const cache::Lister<api::Pod> pods_;
+  const cache::Lister<api::Node> nodes_;
+  client::Client& client_;
+  Clock& clock_;
+  const int threshold_;
+
+  DeletionCounts counts_;
+  std::map<Symbol, Instant> missing_since_;  // Names of nodes in quarantine.
+  workqueue::WorkQueue expired_;             // Those whose quarantine is over.
+};
+
+Definition Define();
+
+}  // namespace skiff::controller::podgc

@@ -1,0 +1,90 @@
+#include "pkg/controller/cleanup/podgc/plan.h"
+
+#include <algorithm>
+#include <tuple>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "pkg/controller/pod_disruption.h"
+#include "pkg/controller/taints.h"
+
+namespace skiff::controller::podgc {
+namespace {
+
+constexpr nodeutil::DisruptionCause kNodeGone{.reason = "DeletionByPodGC",
+                                              .message = "PodGC: node no longer exists"};
+
+// It was force-deleted before, and another DELETE would change nothing.
+bool IsHeldByFinalizers(const api::Pod& pod) {
+  return pod.deletion_grace_seconds == 0 && !pod.meta.finalizers.empty();
+}
+
+bool NeedsWrite(const api::Pod& pod) { return !IsHeldByFinalizers(pod) || !pod.finished(); }
+
+Pods TerminatedExcess(const Pods& pods, int threshold) {
+  if (threshold <= 0) return {};
+  Pods terminated;
+  for (const auto& pod : pods) {
+    if (pod->finished()) terminated.push_back(pod);
+  }
+  const std::ptrdiff_t excess = std::ssize(terminated) - threshold;
+  if (excess <= 0) return {};
+  const auto rank = [](const api::Ptr<api::Pod>& pod) {
+    const bool evicted = pod->evicted && pod->phase == "Failed";
+    return std::tuple(!evicted, pod->creation_time, pod->meta.name.view(), pod->meta.ns.view());
+  };
+  std::ranges::partial_sort(terminated, terminated.begin() + excess, {}, rank);
+  terminated.erase(terminated.begin() + excess, terminated.end());
+  return terminated;
+}
+
+}  // namespace
+
+bool IsOutOfService(const api::Node& node) {
+  return node.ready != api::ConditionStatus::kTrue &&
+         std::ranges::any_of(node.taints, [](const api::Taint& taint) {
+           return taint.key == nodeutil::kOutOfService;
+         });
+}
+
+Garbage FindGarbage(const Pods& pods, const std::vector<api::Ptr<api::Node>>& nodes,
+                    int threshold) {
+  Garbage garbage;
+  std::unordered_set<const api::Pod*> taken;
+  for (const auto& pod : TerminatedExcess(pods, threshold)) {
+    taken.insert(pod.get());
+    if (NeedsWrite(*pod)) garbage.terminated.push_back(pod);
+  }
+
+  std::unordered_map<Symbol, bool> out_of_service;
+  for (const auto& node : nodes) out_of_service.emplace(node->meta.name, IsOutOfService(*node));
+  for (const auto& pod : pods) {
+    if (!NeedsWrite(*pod) || taken.contains(pod.get())) continue;
+    if (pod->node_name.empty()) {
+      if (pod->meta.terminating()) garbage.unscheduled.push_back(pod);
+    } else if (const auto node = out_of_service.find(pod->node_name);
+               node == out_of_service.end()) {
+      garbage.orphaned[pod->node_name].push_back(pod);
+    } else if (node->second && pod->meta.terminating()) {
+      garbage.out_of_service[pod->node_name].push_back(pod);
+    }
+  }
+  return garbage;
+}
+
+ForceDeletion PlanForceDeletion(const api::Pod& pod, const Rule& rule, Time now) {
+  ForceDeletion plan;
+  if (!pod.finished()) {
+    Json status = Json::Object({{"phase", "Failed"}, {"observedGeneration", pod.generation}});
+    const std::optional<Json> condition =
+        rule.node_is_gone ? nodeutil::PlanDisruptionTarget(pod, kNodeGone, now) : std::nullopt;
+    if (condition) status.Set("conditions", Json::Array({*condition}));
+    plan.patch = nodeutil::PodStatusPatch(pod, status, rule.reason);
+  }
+  if (!IsHeldByFinalizers(pod)) {
+    plan.deletion = {.uid = pod.meta.uid, .grace_seconds = 0, .reason = std::string(rule.reason)};
+  }
+  return plan;
+}
+
+}  // namespace skiff::controller::podgc

@@ -1,0 +1,69 @@
+#include "pkg/controller/nodes/nodelifecycle/controller.h"
+
+#include "pkg/controller/nodes/grace_period.h"
+#include "pkg/controller/nodes/nodelifecycle/monitor.h"
+#include "pkg/controller/nodes/nodelifecycle/settings.h"
+
+namespace skiff::controller::nodelifecycle {
+namespace {
+
+constexpr int kNodeWorkers = 8;
+constexpr int kPodWorkers = 4;
+
+class NodeLifecycle final : public Controller {
+ public:
+  explicit NodeLifecycle(Context& context)
+      : nodes_(context),
+        marker_(context, nodes_),
+        tainter_(context, nodes_),
+        monitor_(context, nodes_, marker_, tainter_),
+        queue_(context.MakeQueue({.name = "node_lifecycle_controller", .max_delay = 10s})) {
+    nodes_.cache().AddHandler([this](const api::Node* /*before*/, const api::Node* after) {
+      if (after != nullptr && queue_.IsOpen()) QueueIfWrong(*after);
+    });
+  }
+
+  void Run(const std::stop_token& stop) override {
+    const workqueue::Workers node_workers(queue_, kNodeWorkers,
+                                          std::bind_front(&NodeLifecycle::Reconcile, this), stop);
+    const workqueue::Workers pod_workers(marker_.queue(), kPodWorkers,
+                                         std::bind_front(&PodMarker::Reconcile, &marker_), stop);
+    const workqueue::Workers taint_workers(tainter_.queue(), kNodeWorkers,
+                                           std::bind_front(&Tainter::Reconcile, &tainter_), stop);
+    for (const NodePtr& node : nodes_.List()) QueueIfWrong(*node);
+    monitor_.Run(stop);
+  }
+
+ private:
+  void QueueIfWrong(const api::Node& node) {
+    if (PlanNoSchedule(node, Time()) || PlanBetaLabels(node)) queue_.Add(node.meta.key());
+  }
+
+  // NoSchedule taints and labels follow each change at once. Neither's failure stops the other.
+  workqueue::Outcome Reconcile(const workqueue::Key& key, const std::stop_token& stop) {
+    const auto plan_labels = [](const api::Node& node, Time) { return PlanBetaLabels(node); };
+    const Status taints = nodes_.Apply(key.name, PlanNoSchedule, stop).status();
+    const Status labels = nodes_.Apply(key.name, plan_labels, stop).status();
+    return workqueue::SettledIfOk(taints.ok() ? labels : taints);
+  }
+
+  NodeStore nodes_;
+  PodMarker marker_;
+  Tainter tainter_;
+  Monitor monitor_;
+  workqueue::WorkQueue queue_;
+};
+
+}  // namespace
+
+Definition Define() {
+  return {.name = "node-lifecycle-controller",
+          .alias = "nodelifecycle",
+          .client_name = "node-controller",
+          .event_source = "node-controller",
+          .settings = {kMonitorPeriod, nodeutil::kMonitorGracePeriod, kStartupGracePeriod,
+                       kEvictionRate, kSecondaryEvictionRate, kLargeZoneSize, kUnhealthyZoneShare},
+          .create = Create<NodeLifecycle>};
+}
+
+}  // namespace skiff::controller::nodelifecycle

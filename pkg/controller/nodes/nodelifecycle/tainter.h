@@ -1,0 +1,44 @@
+#pragma once
+
+#include <mutex>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "pkg/controller/controller.h"
+#include "pkg/controller/nodes/nodelifecycle/node_store.h"
+#include "pkg/controller/nodes/nodelifecycle/zones.h"
+
+namespace skiff::controller::nodelifecycle {
+
+// Writes the NoExecute taints that the Monitor asks for, from a queue of its own: a write that
+// hangs holds up neither the passes nor another node. Thread-safe.
+class Tainter {
+ public:
+  Tainter(Context& context, NodeStore& nodes);
+
+  // Asks for what needs no turn: a removal or an exchange.
+  void Adjust(const Symbol& node) { queue_.Add({.name = node}); }
+  // Allows one attempt at the node's first taint, if that can begin soon.
+  void Grant(const Zones::Turn& turn);
+  // These nodes lose both taints, in place of those of the last call. Voids every turn.
+  void Shed(std::unordered_set<Symbol> nodes);
+
+  workqueue::WorkQueue& queue() { return queue_; }
+  workqueue::Outcome Reconcile(const workqueue::Key& key, const std::stop_token& stop);
+
+ private:
+  struct Granted {
+    Zones::Turn turn;
+    Instant lapses;
+  };
+
+  NodeStore& nodes_;
+  Clock& clock_;
+  workqueue::WorkQueue queue_;
+
+  std::mutex mutex_;
+  std::unordered_map<Symbol, Granted> granted_;
+  std::unordered_set<Symbol> shedding_;
+};
+
+}  // namespace skiff::controller::nodelifecycle

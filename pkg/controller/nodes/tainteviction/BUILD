@@ -1,0 +1,18 @@
+load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
+
+skiff_library(
+    name = "tainteviction",
+    visibility = ["//pkg/manager:__pkg__"],
+    deps = [
+        "//pkg/controller",
+        "//pkg/controller/nodes",
+    ],
+)
+
+skiff_test(
+    name = "tainteviction_test",
+    deps = [
+        ":tainteviction",
+        "//test/nodes",
+    ],
+)

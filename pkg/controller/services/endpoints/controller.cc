@@ -1,0 +1,172 @@
+#include "pkg/controller/services/endpoints/controller.h"
+
+#include <mutex>
+#include <unordered_set>
+
+#include "pkg/base/strings.h"
+#include "pkg/controller/services/endpoints/plan.h"
+#include "pkg/controller/services/outputs.h"
+#include "pkg/controller/services/service_tracker.h"
+
+namespace skiff::controller::endpoints {
+namespace {
+
+using workqueue::Key;
+using workqueue::Outcome;
+using Outputs = backends::Outputs<api::Endpoints>;
+
+constexpr settings::Setting<int> kWorkers{
+    {.flag = "concurrent-endpoint-syncs",
+     .key = "endpoints.workers",
+     .preset = "5",
+     .help = "How many Services have their Endpoints synced at once.",
+     .min = 1,
+     .configz = "EndpointController.ConcurrentEndpointSyncs"}};
+constexpr settings::Setting<Duration> kBatchPeriod{
+    {.flag = "endpoint-updates-batch-period",
+     .key = "endpoints.updatesBatchPeriod",
+     .preset = "0s",
+     .help = "How long a pod change waits for others before Endpoints are written.",
+     .min = 0,
+     .configz = "EndpointController.EndpointUpdatesBatchPeriod"}};
+
+std::optional<Key> KeyOf(const api::Endpoints& endpoints) { return endpoints.meta.key(); }
+
+class EndpointsController final : public Controller {
+ public:
+  explicit EndpointsController(Context& context)
+      : client_(context.client),
+        events_(context.events),
+        workers_(context.settings.Get(kWorkers)),
+        queue_(context.MakeQueue({.name = "endpoint", .max_delay = backends::kLongestRetryDelay})),
+        tracker_(context, queue_, context.settings.Get(kBatchPeriod)),
+        outputs_(context, &KeyOf,
+                 [this](const Key& key, bool deleted) { OnForeignChange(key, deleted); }) {}
+
+  void Run(const std::stop_token& stop) override {
+    const workqueue::Workers workers(queue_, workers_,
+                                     std::bind_front(&EndpointsController::Reconcile, this), stop);
+    tracker_.QueueAll();
+    QueueLeftovers();
+    outputs_.AuditUntil(stop);
+  }
+
+ private:
+  // Only at the start: later on, people create Endpoints before their Service.
+  void QueueLeftovers() {
+    for (const api::Ptr<api::Endpoints>& endpoints : outputs_.cached().List()) {
+      const Key key = endpoints->meta.key();
+      if (tracker_.services().Find(key) == nullptr &&
+          !endpoints->annotations.Has(backends::kLeaderAnnotation)) {
+        queue_.Add(key);
+      }
+    }
+  }
+
+  void OnForeignChange(const Key& key, bool deleted) {
+    const api::Ptr<api::Service> service = tracker_.services().Find(key);
+    if (service == nullptr || !backends::SelectsPods(*service)) return;
+    if (deleted) {
+      queue_.Add(key);
+    } else if (queue_.IsOpen()) {
+      NoteEdit(key);
+      queue_.AddAfter(key, backends::kForeignChangeDelay);
+    }
+  }
+
+  void NoteEdit(const Key& key) {
+    const std::scoped_lock lock(edited_mutex_);
+    edited_.insert(key);
+  }
+
+  bool TakeEdit(const Key& key) {
+    const std::scoped_lock lock(edited_mutex_);
+    return edited_.erase(key) > 0;
+  }
+
+  // People take a Service's selector away and then write its Endpoints. The cache may show the
+  // second step first, and nothing would bring back what we overwrote.
+  Status ConfirmSelector(const Key& key, const std::stop_token& stop) {
+    const Result<api::Ptr<api::Service>> live = client_.Get<api::Service>(key, stop);
+    if (live && !backends::SelectsPods(**live)) return Failed("the cached Service is out of date");
+    return live.status();
+  }
+
+  Outcome Reconcile(const Key& key, const std::stop_token& stop) {
+    const api::Ptr<api::Service> service = tracker_.services().Find(key);
+    if (service == nullptr || !backends::SelectsPods(*service)) TakeEdit(key);
+    if (service == nullptr) {
+      tracker_.Forget(key);
+      return DeleteLeftover(key, stop);
+    }
+    if (!backends::SelectsPods(*service)) return workqueue::Settled{};
+    if (const auto rest = tracker_.RestLeft(key)) return workqueue::Revisit{*rest};
+
+    Outputs::Sync sync(outputs_, key, stop);
+    const api::Endpoints* stored = sync.current().empty() ? nullptr : sync.current()[0].get();
+    const auto [pods, trigger_time] = tracker_.Select(*service);
+    const std::optional<Write> write = PlanEndpoints(*service, pods, stored, trigger_time);
+    const bool edited = TakeEdit(key);
+    if (!write) return workqueue::Settled{};
+    if (const Status doubt = edited ? ConfirmSelector(key, stop) : Status(); !doubt.ok()) {
+      NoteEdit(key);
+      return workqueue::Retry{.cause = doubt};
+    }
+
+    const Status status = stored == nullptr ? sync.Create(write->endpoints, write->reason)
+                                            : sync.Update(write->endpoints, write->reason);
+    if (status.ok()) tracker_.RestAfterWrite(key, pods.size());
+    if (status.ok() || backends::NamespaceIsTerminating(status)) return workqueue::Settled{};
+    if (edited || sync.outdated()) NoteEdit(key);
+    if (sync.outdated()) return workqueue::Revisit{};
+    if (status.fault() != Fault::kCancelled) {
+      ReportFailure(write->endpoints.meta, stored == nullptr, status);
+    }
+    return workqueue::Retry{.cause = status};
+  }
+
+  Outcome DeleteLeftover(const Key& key, const std::stop_token& stop) {
+    Outputs::Sync sync(outputs_, key, stop);
+    if (sync.current().empty() || sync.current()[0]->meta.terminating()) {
+      return workqueue::Settled{};
+    }
+    // The cache may not have seen a new Service yet, whose Endpoints these are.
+    const Status service = client_.Get<api::Service>(key, stop).status();
+    if (!service.ProvesAbsent(key.name)) return workqueue::SettledIfOk(service);
+    const Status status = sync.Delete(*sync.current()[0], "its Service does not exist");
+    if (!sync.outdated()) return workqueue::SettledIfOk(status);
+    // A namesake is somebody's new object, whose Service is still to come.
+    return sync.replaced() ? Outcome(workqueue::Settled{}) : Outcome(workqueue::Revisit{});
+  }
+
+  void ReportFailure(const api::ObjectMeta& meta, bool creating, const Status& status) {
+    events_.Record({.object = api::ReferenceTo(api::Endpoints::kResource, meta),
+                    .type = client::kWarning,
+                    .reason = creating ? "FailedToCreateEndpoint" : "FailedToUpdateEndpoint",
+                    .message = StrCat(creating ? "Failed to create endpoint for service "
+                                               : "Failed to update endpoint ",
+                                      meta.key().ToString(), ": ", status.message())});
+  }
+
+  client::Client& client_;
+  client::EventRecorder& events_;
+  const int workers_;
+  workqueue::WorkQueue queue_;
+  backends::ServiceTracker tracker_;
+  std::mutex edited_mutex_;
+  std::unordered_set<Key> edited_;  // By somebody else, and not yet synced.
+  Outputs outputs_;
+};
+
+}  // namespace
+
+Definition Define() {
+  return {.name = "endpoints-controller",
+          .alias = "endpoint",
+          .client_name = "endpoint-controller",
+          .event_source = "endpoint-controller",
+          .settings = {kWorkers, kBatchPeriod},
+          .create = &Create<EndpointsController>};
+}
+
+}  // namespace skiff::controller::endpoints

@@ -1,0 +1,80 @@
+#include "pkg/controller/services/endpointslice/controller.h"
+
+#include <gtest/gtest.h>
+
+#include <thread>
+
+#include "pkg/base/strings.h"
+#include "test/fakes/fake_world.h"
+
+namespace skiff::controller::endpointslice {
+namespace {
+
+constexpr std::string_view kService =
+    R"({"metadata":{"namespace":"shop","name":"web","uid":"s","resourceVersion":"1"},)"
+    R"("spec":{"clusterIP":"10.96.0.1","ipFamilies":["IPv4"],"selector":{"app":"web"},)"
+    R"("publishNotReadyAddresses":true,"trafficDistribution":"PreferClose"}})";
+
+std::string Pod(int number) {
+  return StrCat(R"({"metadata":{"namespace":"shop","name":"p)", number, R"(","uid":"u)", number,
+                R"(","resourceVersion":"1","labels":{"app":"web"}},)",
+                R"("status":{"podIPs":[{"ip":"10.1.0.)", number, R"("}]}})");
+}
+
+class SliceMetrics : public testing::Test {
+ protected:
+  SliceMetrics() {
+    world_.server->On("GET /api/v1/services", fakes::ListReply({std::string(kService)}));
+    world_.server->On("GET /api/v1/pods", fakes::ListReply({Pod(1), Pod(2), Pod(3)}));
+    world_.server->On("GET /api/v1/nodes", fakes::ListReply({}));
+    world_.server->On("GET /apis/discovery.k8s.io/v1/endpointslices", fakes::ListReply({}));
+    world_.StartInformers();
+  }
+  ~SliceMetrics() override { world_.informers.Stop(); }
+
+  void Start() {
+    thread_ = std::jthread([this](const std::stop_token& stop) { controller_->Run(stop); });
+  }
+  // Waits for the first sample, and expects the others with it.
+  void Expect(const std::vector<std::string_view>& samples) {
+    const auto served = [&](std::string_view sample) {
+      return world_.metrics.Render().contains(StrCat("\nendpoint_slice_controller_", sample, '\n'));
+    };
+    ASSERT_TRUE(fakes::Eventually([&] { return served(samples[0]); })) << world_.metrics.Render();
+    for (const std::string_view sample : samples) EXPECT_TRUE(served(sample)) << sample;
+  }
+
+  fakes::FakeWorld world_;
+  std::unique_ptr<Controller> controller_ = Define().create(world_.context);
+  std::jthread thread_;
+};
+
+TEST_F(SliceMetrics, FollowAServiceUntilItGoes) {
+  world_.server->On("POST ",
+                    fakes::FakeReply{.body = R"({"metadata":{"namespace":"shop","name":"web-a",
+                                             "uid":"a","resourceVersion":"2"}})"});
+  Start();
+  const std::string changed =
+      StrCat("endpointslices_changed_per_sync_sum",
+             R"({topology="Disabled",traffic_distribution="PreferClose"} 1)");
+  Expect({R"(syncs{result="success"} 1)", R"(changes{operation="create"} 1)",
+          "endpoints_added_per_sync_sum 3", R"(endpoints_added_per_sync_bucket{le="32768"} 1)",
+          "endpoints_removed_per_sync_sum 0", "endpoints_desired 3", "num_endpoint_slices 1",
+          "desired_endpoint_slices 1", changed,
+          R"(services_count_by_traffic_distribution{traffic_distribution="PreferClose"} 1)"});
+
+  world_.server->SendEvent("/api/v1/services", "DELETED", kService);
+  Expect({R"(syncs{result="success"} 2)", "endpoints_desired 0", "num_endpoint_slices 0",
+          "desired_endpoint_slices 0",
+          R"(services_count_by_traffic_distribution{traffic_distribution="PreferClose"} 0)"});
+}
+
+TEST_F(SliceMetrics, AFailedWriteIsAnErrorAndNoChange) {
+  world_.server->On("POST ", fakes::ErrorReply(500));
+  Start();
+  Expect({R"(syncs{result="error"} 1)", R"(syncs{result="success"} 0)",
+          R"(changes{operation="create"} 0)"});
+}
+
+}  // namespace
+}  // namespace skiff::controller::endpointslice
