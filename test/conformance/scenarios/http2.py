@@ -94,15 +94,15 @@ def goaway_loses_no_event_and_repeats_no_write(t):
 @scenario
 def more_watches_than_a_connection_has_streams(t):
     t = t.on_new_cluster("--http2-max-streams-per-connection=10")
-    manager = t.start(f"{GC},{ENDPOINTS}", *election(t, lease=15, renew=10))
 
     def watched():
         lines = t.api.raw("GET", "/metrics").decode().splitlines()
         return sum(float(line.split()[-1]) for line in lines if line.startswith("apiserver_longrunning_requests{"))
 
+    servers_own = watched()
+    manager = t.start(f"{GC},{ENDPOINTS}", *election(t, lease=15, renew=10))
     settle(t, seconds=60)
-    # The collector watches some 50 resources, and the API server itself about 30.
-    t.eventually("every resource is watched", lambda: watched() > 70)
+    t.eventually("the collector watches its 50 or so resources", lambda: watched() > servers_own + 45)
     settle(
         t, "ConfigMap", "Secret", "ServiceAccount", "LimitRange", "ResourceQuota", "rbac.authorization.k8s.io/v1/Role"
     )

@@ -22,6 +22,7 @@ PROTOBUF_LIST = PROTOBUF + b"k8s\0\x12\x80\x80\x80\x80\x80\x20"
 NAMESPACES = "namespace-controller"
 AS_JSON = "--kube-api-content-type=application/json"
 TOO_LARGE = "larger than the limit of 32 MiB"
+HEAD_TOO_LARGE = "limit of 1000 headers, 256 KiB in all and 100 KiB each"
 
 
 def endless(start, piece):
@@ -127,10 +128,10 @@ def list_of_large_objects_is_given_up_long_before(t):
 def reply_heads_and_error_bodies_have_a_largest_size(t):
     ok = b"HTTP/1.1 200 OK\r\n"
     for reply, words in (
-        (whole(b"HTTP/1.1 200 " + b"a" * 32_000 + b"\r\n\r\n"), "status line is longer than the limit of 1 KiB"),
-        (endless(b"", b"HTTP/1.1 100 Continue\r\n\r\n"), "status line is longer than the limit of 1 KiB"),
-        (endless(ok, b"X-Many: a\r\n"), "limit of 100 headers of 8 KiB"),
-        (endless(ok + b"X-Long: ", b"a"), "limit of 100 headers of 8 KiB"),
+        (endless(b"HTTP/1.1 200 ", b"a"), HEAD_TOO_LARGE),
+        (endless(b"", b"HTTP/1.1 100 Continue\r\n\r\n"), HEAD_TOO_LARGE),
+        (endless(ok, b"X-Many: a\r\n"), HEAD_TOO_LARGE),
+        (endless(ok + b"X-Long: ", b"a"), HEAD_TOO_LARGE),
         (endless(b"HTTP/1.1 500 Error\r\n\r\n", b"out of order "), "out of order"),
     ):
         expect_refusal(t, "limit=", reply, words)
