@@ -1,4 +1,4 @@
-load("//hack/bazel_glue:rules.bzl", "skiff_library")
+load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
 
 skiff_library(
     name = "controller",
@@ -11,5 +11,13 @@ skiff_library(
         "//pkg/cache",
         "//pkg/settings",
         "//pkg/workqueue",
+    ],
+)
+
+skiff_test(
+    name = "controller_test",
+    deps = [
+        ":controller",
+        "//test/fakes",
     ],
 )
