@@ -11,6 +11,7 @@
 #include "pkg/api/int_or_string.h"
 #include "pkg/api/meta.h"
 #include "pkg/api/quantity.h"
+#include "pkg/api/template_fingerprint.h"
 
 namespace skiff::api {
 

@@ -120,6 +120,11 @@ class JsonReader : public FieldReader<JsonReader> {
 
   static bool ReadValue(JsonView json, Quantity& value) { return ReadValue(json, value.text); }
 
+  static bool ReadValue(JsonView json, TemplateFingerprint& value) {
+    value = TemplateFingerprint::OfJson(json);
+    return json.IsObject();
+  }
+
   JsonView object_;
   Reading& reading_;
 };

@@ -1,8 +1,40 @@
 #include "pkg/api/pod.h"
 
+#include <algorithm>
+
 #include "pkg/api/ip.h"
+#include "pkg/base/strings.h"
 
 namespace skiff::api {
+
+std::int32_t Pod::DeletionCost(const MapOf<std::string_view>& annotations) {
+  std::string_view text;
+  for (const auto& [key, value] : annotations.entries) {
+    if (key == "controller.kubernetes.io/pod-deletion-cost") text = value;
+  }
+  // A leading zero makes it malformed.
+  return text.starts_with('0') ? 0 : ParseNumber<std::int32_t>(text).value_or(0);
+}
+
+std::vector<std::string_view> Pod::SidecarNames(const std::vector<Container>& init_containers) {
+  std::vector<std::string_view> names;
+  for (const Container& container : init_containers) {
+    if (container.restart_policy == "Always") names.push_back(container.name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+std::int32_t Pod::MostRestarts(const std::vector<ContainerStatus>& statuses,
+                               const std::vector<std::string_view>* names) {
+  std::int32_t most = 0;
+  for (const ContainerStatus& status : statuses) {
+    if (names == nullptr || std::ranges::binary_search(*names, status.name)) {
+      most = std::max(most, status.restarts);
+    }
+  }
+  return most;
+}
 
 void Pod::KeepPorts(const std::vector<Container>& containers, bool init) {
   if (containers.empty()) return;

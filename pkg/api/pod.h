@@ -36,14 +36,26 @@ struct Toleration {
   bool operator==(const Toleration&) const = default;
 };
 
-// The next three are only read on the way to a Pod.
+// The next four are only read on the way to a Pod.
 struct Container {
+  std::string_view name;
   std::vector<ContainerPort> ports;
   std::string_view restart_policy;
 
   static void Describe(auto& f, auto& container) {
+    f.Field(1, "name", container.name);
     f.Field(6, "ports", container.ports);
     f.Field(24, "restartPolicy", container.restart_policy);
+  }
+};
+
+struct ContainerStatus {
+  std::string_view name;
+  std::int32_t restarts = 0;
+
+  static void Describe(auto& f, auto& status) {
+    f.Field(1, "name", status.name);
+    f.Field(5, "restartCount", status.restarts);
   }
 };
 
@@ -78,6 +90,16 @@ struct Disruption {
   bool operator==(const Disruption&) const = default;
 };
 
+// What only the choice of pods for a scale-down reads. It is all zeros for most pods.
+struct DeletionRank {
+  std::int32_t cost = 0;              // The annotation controller.kubernetes.io/pod-deletion-cost.
+  std::int32_t restarts = 0;          // The most of any container.
+  std::int32_t sidecar_restarts = 0;  // And of any init container that keeps running.
+
+  size_t Hash() const { return HashOf(cost, restarts, sidecar_restarts); }
+  bool operator==(const DeletionRank&) const = default;
+};
+
 struct Pod : Object {
   static inline const Resource kResource{.version = "v1", .plural = "pods", .kind = "Pod"};
 
@@ -99,24 +121,31 @@ struct Pod : Object {
   SharedList<Symbol> ips;  // In canonical form.
   std::optional<Time> ready_transition_time;
   SharedList<Disruption> disruption;  // None or one.
+  SharedList<DeletionRank> rank;      // None where it is all zeros, or one.
   // PodScheduled's lastTransitionTime. The next two members fit into its padding.
   [[no_unique_address]] std::optional<Time> scheduled_time;
   ConditionStatus ready = ConditionStatus::kAbsent;
   bool evicted = false;  // status.reason is Evicted.
 
   static void Describe(auto& f, auto& pod) {
+    DeletionRank rank;
+    std::vector<std::string_view> sidecars;
     f.Nested(1, "metadata", [&](auto& meta) {
       ObjectMeta::Describe(meta, pod.meta);
       meta.Field(7, "generation", pod.generation);
       meta.Field(8, "creationTimestamp", pod.creation_time);
       meta.Field(10, "deletionGracePeriodSeconds", pod.deletion_grace_seconds);
       meta.Field(11, "labels", pod.labels);
+      meta.Derived(12, "annotations",
+                   [&](const MapOf<std::string_view>& all) { rank.cost = DeletionCost(all); });
     });
     f.Nested(2, "spec", [&](auto& spec) {
       spec.Derived(2, "containers",
                    [&](const std::vector<Container>& all) { pod.KeepPorts(all, false); });
-      spec.Derived(20, "initContainers",
-                   [&](const std::vector<Container>& all) { pod.KeepPorts(all, true); });
+      spec.Derived(20, "initContainers", [&](const std::vector<Container>& all) {
+        pod.KeepPorts(all, true);
+        sidecars = SidecarNames(all);
+      });
       spec.Field(4, "terminationGracePeriodSeconds", pod.termination_grace_seconds);
       spec.Field(10, "nodeName", pod.node_name);
       spec.Field(16, "hostname", pod.hostname);
@@ -131,13 +160,26 @@ struct Pod : Object {
       status.Derived(4, "reason",
                      [&](std::string_view reason) { pod.evicted = reason == "Evicted"; });
       status.Derived(12, "podIPs", [&](const std::vector<PodIp>& all) { pod.KeepIps(all); });
+      status.Derived(8, "containerStatuses", [&](const std::vector<ContainerStatus>& all) {
+        rank.restarts = MostRestarts(all, nullptr);
+      });
+      status.Derived(10, "initContainerStatuses", [&](const std::vector<ContainerStatus>& all) {
+        rank.sidecar_restarts = MostRestarts(all, &sidecars);
+      });
     });
+    if (rank != DeletionRank()) pod.rank = {rank};
   }
 
+  DeletionRank deletion_rank() const { return rank.empty() ? DeletionRank() : rank[0]; }
   bool finished() const { return phase == "Succeeded" || phase == "Failed"; }
   bool operator==(const Pod&) const = default;
 
  private:
+  static std::int32_t DeletionCost(const MapOf<std::string_view>& annotations);
+  static std::vector<std::string_view> SidecarNames(const std::vector<Container>& init_containers);
+  // Among the containers of these sorted names, if given.
+  static std::int32_t MostRestarts(const std::vector<ContainerStatus>& statuses,
+                                   const std::vector<std::string_view>* names);
   void KeepPorts(const std::vector<Container>& containers, bool init);
   void KeepTolerations(const std::vector<Toleration>& all);
   void KeepConditions(const std::vector<PodCondition>& conditions);

@@ -82,4 +82,9 @@ bool ProtobufReader::ReadValue(const Wire& wire, Quantity& value) {
                     [&](ProtobufReader& quantity) { quantity.Field(1, "string", value.text); });
 }
 
+bool ProtobufReader::ReadValue(const Wire& wire, TemplateFingerprint& value) {
+  value = TemplateFingerprint::OfProtobuf(wire.bytes);
+  return wire.type == protobuf::WireType::kBytes;
+}
+
 }  // namespace skiff::api

@@ -117,6 +117,7 @@ class ProtobufReader : public FieldReader<ProtobufReader> {
   bool ReadValue(const Wire& wire, Time& value);
   bool ReadValue(const Wire& wire, IntOrString& value);
   bool ReadValue(const Wire& wire, Quantity& value);
+  static bool ReadValue(const Wire& wire, TemplateFingerprint& value);
 
   struct Extent {
     std::uint32_t begin = 0;

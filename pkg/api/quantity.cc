@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <ranges>
 #include <string>
 
 #include "pkg/base/strings.h"
@@ -59,6 +60,32 @@ std::optional<std::int64_t> ParseMilli(std::string_view text) {
   constexpr auto kMost = static_cast<long double>(INT64_MAX);
   return static_cast<std::int64_t>(
       std::clamp(std::ceil(std::ldexp(*amount, suffix->twos)), -kMost, kMost));
+}
+
+std::optional<std::string> ExactAmount(std::string_view text) {
+  text = WithoutPlus(text);
+  const bool negative = text.starts_with('-');
+  text.remove_prefix(negative ? 1 : 0);
+  std::string digits(text.substr(0, text.find_first_not_of("0123456789.")));
+  const auto suffix = ParseSuffix(text.substr(digits.size()));
+  const size_t point = std::min(digits.find('.'), digits.size());
+  digits.erase(point, 1);
+  if (!suffix || digits.empty() || digits.contains('.')) return std::nullopt;
+  const std::int64_t tens = suffix->tens - static_cast<std::int64_t>(digits.size() - point);
+  for (int twos = 0; twos < suffix->twos; ++twos) {
+    int carry = 0;
+    for (char& digit : std::views::reverse(digits)) {
+      const int doubled = (2 * (digit - '0')) + carry;
+      digit = static_cast<char>('0' + (doubled % 10));
+      carry = doubled / 10;
+    }
+    if (carry != 0) digits.insert(0, "1");
+  }
+  const size_t first = digits.find_first_not_of('0');
+  if (first == std::string::npos) return "0";
+  const size_t end = digits.find_last_not_of('0') + 1;
+  return StrCat(negative ? "-" : "", digits.substr(first, end - first), 'e',
+                tens + static_cast<std::int64_t>(digits.size() - end));
 }
 
 }  // namespace skiff::api

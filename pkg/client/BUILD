@@ -7,6 +7,7 @@ skiff_library(
         "inbox.h",
         "kubeconfig_reload.h",
         "network.h",
+        "object_requests.h",
         "route.h",
         "sockets.h",
         "transfer.h",

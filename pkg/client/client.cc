@@ -4,7 +4,7 @@
 #include "pkg/api/stream.h"
 #include "pkg/base/memory.h"
 #include "pkg/base/strings.h"
-#include "pkg/client/paths.h"
+#include "pkg/client/object_requests.h"
 
 namespace skiff::client {
 namespace {
@@ -19,49 +19,6 @@ constexpr Duration kWatchSlack = 5s;
 // As a name in a namespace, it is one look-up for the server. A match would do no harm.
 constexpr std::string_view kProbeName = "skiff-probe";
 constexpr Duration kProbeTimeout = 15s;
-
-Result<std::string> CollectionPath(const api::Resource& resource, const Symbol& ns) {
-  std::string path = GroupVersionPath(resource.group, resource.version);
-  if (resource.namespaced && !ns.empty()) {
-    if (!IsPathSegment(ns)) return Invalid(StrCat('"', ns, "\" cannot be a namespace"));
-    path += "/namespaces/" + UrlEscape(ns);
-  }
-  return path + '/' + UrlEscape(resource.plural);
-}
-
-Result<std::string> ObjectPath(const api::Resource& resource, const api::ObjectKey& key,
-                               std::string_view subresource = {}) {
-  if (!IsPathSegment(key.name))
-    return Invalid(StrCat('"', key.name, "\" cannot be an object's name"));
-  if (resource.namespaced && key.ns.empty())
-    return Invalid(StrCat(resource.Name(), " need a namespace"));
-  const Result<std::string> collection = CollectionPath(resource, key.ns);
-  if (!collection) return collection.error();
-  return StrCat(*collection, '/', UrlEscape(key.name), subresource.empty() ? "" : "/", subresource);
-}
-
-// Leaves out an empty value.
-void AddParameter(std::string& path, std::string_view name, std::string_view value) {
-  if (!value.empty()) path += StrCat(path.contains('?') ? '&' : '?', name, '=', UrlEscape(value));
-}
-
-Result<std::string> SelectionPath(const api::Resource& resource, const Selection& selection) {
-  Result<std::string> path = CollectionPath(resource, selection.ns);
-  if (path) {
-    AddParameter(*path, "labelSelector", selection.labels);
-    AddParameter(*path, "fieldSelector", selection.fields);
-  }
-  return path;
-}
-
-WriteSummary Summary(std::string_view verb, const api::Resource& resource,
-                     std::string_view subresource, const api::ObjectKey& key,
-                     std::string_view reason) {
-  return {.verb = verb,
-          .resource = StrCat(resource.plural, subresource.empty() ? "" : "/", subresource),
-          .object = key.ToString(),
-          .reason = reason};
-}
 
 // Feeds a reply to a new Splitter for its format.
 template <class Splitter>
@@ -150,16 +107,6 @@ ReplyHandler DecodingEvents(const api::ObjectType& type,
 
 }  // namespace
 
-std::string Client::Accept(const api::ObjectType& type, bool list) const {
-  const std::string form = type.metadata_only ? StrCat(";as=PartialObjectMetadata",
-                                                       list ? "List" : "", ";g=meta.k8s.io;v=v1")
-                                              : "";
-  std::string accept;
-  if (rest_.options().protobuf) accept += StrCat("application/vnd.kubernetes.protobuf", form, ',');
-  if (type.metadata_only) accept += StrCat("application/json", form, ',');
-  return accept + "application/json";
-}
-
 Result<ObjectList> Client::List(const api::Resource& resource, const api::ObjectType& type,
                                 const ListOptions& options, const std::stop_token& stop) {
   const Result<std::string> path = SelectionPath(resource, options.selection);
@@ -169,7 +116,7 @@ Result<ObjectList> Client::List(const api::Resource& resource, const api::Object
   std::string limit = std::to_string(kPageSize);
   std::string next_page;
   for (size_t pages = 0; pages < kMaxListPages; ++pages) {
-    Request request{.path = *path, .accept = Accept(type, true)};
+    Request request{.path = *path, .accept = Accept(rest_, type, true)};
     AddParameter(request.path, "limit", limit);
     AddParameter(request.path, "continue", next_page);
     const Result<api::ListMeta> page = ReadPage(rest_, request, type, options, harvest, stop);
@@ -197,7 +144,7 @@ Result<std::string> Client::ReadVersion(const api::Resource& resource, const Sym
   if (!path) return path.error();
   const api::ObjectType& type = api::TypeOf<api::Object>();
   Request request{
-      .path = *path, .accept = Accept(type, true), .timeout = kProbeTimeout, .exempt = true};
+      .path = *path, .accept = Accept(rest_, type, true), .timeout = kProbeTimeout, .exempt = true};
   AddParameter(request.path, "resourceVersion", source == Source::kServerCache ? "0" : "");
   Harvest harvest;
   const Result<api::ListMeta> page = ReadPage(rest_, request, type, {}, harvest, stop);
@@ -211,7 +158,7 @@ Result<Request> Client::WatchRequest(const api::Resource& resource, const api::O
   const Result<std::string> path = SelectionPath(resource, options.selection);
   if (!path) return path.error();
   Request request{.path = *path,
-                  .accept = Accept(type, false),
+                  .accept = Accept(rest_, type, false),
                   .timeout = options.timeout + kWatchSlack,
                   .watch = true,
                   .linger = options.batch_period};
@@ -239,26 +186,13 @@ Result<std::unique_ptr<OpenRequest>> Client::OpenWatch(
   return rest_.Open(*request, DecodingEvents(type, std::move(on_event)), wake, stop);
 }
 
-Client::Stored Client::CallForObject(Request request, const api::ObjectType& type,
-                                     const std::stop_token& stop) {
-  request.accept = Accept(type, false);
-  const Result<Reply> reply = rest_.Call(request, stop);
-  if (!reply) return reply.error();
-  if (reply->held_back) return nullptr;
-  const Result<api::Format> format = api::FormatOf(reply->content_type);
-  const Result<api::Encoded> object = format ? api::Unwrap(*format, reply->body) : format.error();
-  return object ? type.decode(*object) : object.error();
-}
-
 Client::Stored Client::Get(const api::Resource& resource, const api::ObjectType& type,
                            const api::ObjectKey& key, const std::stop_token& stop) {
   const Result<std::string> path = ObjectPath(resource, key);
   if (!path) return path.error();
-  Stored object = CallForObject({.path = *path}, type, stop);
-  // A caller would take another object, or one without a UID, for a namesake of the one it knows.
-  if (object && ((*object)->meta.name != key.name || (*object)->meta.uid.empty())) {
-    return Malformed(StrCat("the reply for ", key.ToString(), " has another name, or no UID"));
-  }
+  Stored object = CallForObject(rest_, {.path = *path}, type, stop);
+  if (!object) return object;
+  if (Status status = CheckIdentity((*object)->meta, key); !status.ok()) return status;
   return object;
 }
 
@@ -270,7 +204,8 @@ Client::Stored Client::Create(const api::Resource& resource, const api::ObjectTy
   const api::ObjectKey key{
       .ns = object.meta.ns,
       .name = object.meta.name.empty() ? object.generate_name : object.meta.name};
-  return CallForObject({.method = "POST",
+  return CallForObject(rest_,
+                       {.method = "POST",
                         .path = *path,
                         .body = body.text(),
                         .summary = Summary("create", resource, {}, key, reason)},
@@ -283,7 +218,8 @@ Client::Stored Client::Update(const api::Resource& resource, const api::ObjectTy
                               const std::stop_token& stop) {
   const Result<std::string> path = ObjectPath(resource, key, subresource);
   if (!path) return path.error();
-  return CallForObject({.method = "PUT",
+  return CallForObject(rest_,
+                       {.method = "PUT",
                         .path = *path,
                         .body = body.text(),
                         .summary = Summary("update", resource, subresource, key, reason)},
@@ -296,6 +232,7 @@ Client::Stored Client::SendPatch(const api::Resource& resource, const api::Objec
   const Result<std::string> path = ObjectPath(resource, key, patch.subresource);
   if (!path) return path.error();
   return CallForObject(
+      rest_,
       {.method = "PATCH",
        .path = *path,
        .content_type = patch.type == PatchType::kMerge ? "application/merge-patch+json"
@@ -329,7 +266,7 @@ Status Client::Delete(const api::Resource& resource, const api::ObjectKey& key,
   const Result<std::string> path = ObjectPath(resource, key);
   if (!path) return path.error();
   return CallToDelete({.path = *path,
-                       .accept = Accept(api::TypeOf<api::Object>(), false),
+                       .accept = Accept(rest_, api::TypeOf<api::Object>(), false),
                        .summary = Summary("delete", resource, {}, key, deletion.reason)},
                       deletion, stop);
 }
@@ -347,7 +284,7 @@ Status Client::DeleteCollection(const api::Resource& resource, const Symbol& ns,
   AddParameter(*path, "resourceVersionMatch", version.empty() ? "" : "Exact");
   return CallToDelete(
       {.path = *path,
-       .accept = Accept(api::TypeOf<api::Object>(), true),
+       .accept = Accept(rest_, api::TypeOf<api::Object>(), true),
        .summary = Summary("delete", resource, {}, {.ns = ns, .name = "*"}, deletion.reason)},
       of_each, stop);
 }

@@ -170,11 +170,9 @@ class Client {
                 std::string_view reason, const std::stop_token& stop);
   Stored SendPatch(const api::Resource& resource, const api::ObjectType& type,
                    const api::ObjectKey& key, const Patch& patch, const std::stop_token& stop);
-  Stored CallForObject(Request request, const api::ObjectType& type, const std::stop_token& stop);
   Status CallToDelete(Request request, const Deletion& deletion, const std::stop_token& stop);
   Result<Request> WatchRequest(const api::Resource& resource, const api::ObjectType& type,
                                const WatchOptions& options) const;
-  std::string Accept(const api::ObjectType& type, bool list) const;
 
   Rest rest_;
 };

@@ -161,19 +161,19 @@ Rest::~Rest() = default;
 
 Result<Reply> Rest::Call(const Request& request, const std::stop_token& stop) {
   Reply reply{.held_back = true};
-  const Status status = Stream(request,
-                               {.on_head =
-                                    [&](const ReplyHead& head) {
-                                      reply = {.content_type = head.content_type};
-                                      return Status();
-                                    },
-                                .on_data =
-                                    [&](std::string_view data) {
-                                      return reply.body.append(data).size() > api::kMaxObjectBytes
-                                                 ? api::TooLarge()
-                                                 : Status();
-                                    }},
-                               stop);
+  const Status status =
+      Stream(request,
+             {.on_head =
+                  [&](const ReplyHead& head) {
+                    reply = {.content_type = head.content_type, .connection = head.connection};
+                    return Status();
+                  },
+              .on_data =
+                  [&](std::string_view data) {
+                    return reply.body.append(data).size() > api::kMaxObjectBytes ? api::TooLarge()
+                                                                                 : Status();
+                  }},
+             stop);
   if (!status.ok()) return status;
   return reply;
 }

@@ -45,6 +45,7 @@ struct Reply {
   std::string content_type;
   std::string body;
   bool held_back = false;  // A dry run did not send the request.
+  int connection = 0;      // As in ReplyHead.
 };
 
 // A request whose reply no thread waits for. Destroying it ends the request. Not thread-safe.

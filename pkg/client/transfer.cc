@@ -111,7 +111,8 @@ bool Transfer::ReadHeadLine(std::string_view line) {
   if (redirected_) return true;
   inbox_.PutHead({.code = static_cast<int>(code),
                   .content_type = std::string(Header("Content-Type")),
-                  .retry_after_seconds = ParseNumber<int>(Header("Retry-After"))});
+                  .retry_after_seconds = ParseNumber<int>(Header("Retry-After")),
+                  .connection = departure_.value_or(Departure()).local_port});
   on_mail_();
   return true;
 }

@@ -34,6 +34,7 @@ struct ReplyHead {
   int code = 0;
   std::string content_type;
   std::optional<int> retry_after_seconds;
+  int connection = 0;  // Tells apart the connections that are open, and so the servers behind them.
 };
 
 // An error from either function ends the exchange, and is its result.

@@ -97,7 +97,8 @@ Status FakeTransport::Exchange(const client::HttpRequest& request,
   if (reply.code == 0) return reply.ending;
   Status status = handler.on_head({.code = reply.code,
                                    .content_type = reply.content_type,
-                                   .retry_after_seconds = reply.retry_after_seconds});
+                                   .retry_after_seconds = reply.retry_after_seconds,
+                                   .connection = reply.connection});
   if (status.ok()) status = handler.on_data(reply.body);
   return status.ok() ? reply.ending : status;
 }

@@ -26,6 +26,7 @@ struct FakeReply {
   std::string content_type = "application/json";
   std::optional<int> retry_after_seconds;
   Status ending;  // What the exchange ends with. With code 0, no reply comes before.
+  int connection = 0;
 };
 
 // A Status reply. With a name, a 404 proves that object's absence.

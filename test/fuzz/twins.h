@@ -64,6 +64,10 @@ class TwinWriter : public api::FieldReader<TwinWriter> {
     if (IsGiven(name)) Add(name, Make(number, name, member));
   }
 
+  // It is of a field that is described beside it, and differs between the formats.
+  void Field(unsigned /*number*/, std::string_view /*name*/,
+             const api::TemplateFingerprint& /*member*/) {}
+
   void Nested(unsigned number, std::string_view name, const auto& describe) {
     if (IsGiven(name)) Add(name, Wrap(number, Message(dice_, describe)));
   }
@@ -178,6 +182,15 @@ class TwinWriter : public api::FieldReader<TwinWriter> {
     return Map(number, [&] {
       const std::string_view key = dice_.OneOf(Split("cpu memory", ' '));
       return std::pair(key, Wrap(2, Text(1, dice_.OneOf(Split("4 3900m 16Gi 1e3 x", ' ')))));
+    });
+  }
+
+  Twins Make(unsigned number, std::string_view /*name*/,
+             const api::MapOf<std::string_view>& /*type*/) {
+    return Map(number, [&] {
+      const std::string_view key =
+          dice_.OneOf(Split("controller.kubernetes.io/pod-deletion-cost other", ' '));
+      return std::pair(key, Text(2, dice_.OneOf(Split("7 -1 007 2147483648 x", ' '))));
     });
   }
 

@@ -5,11 +5,13 @@
 #include <optional>
 
 #include "pkg/api/api_service.h"
+#include "pkg/api/deployment.h"
 #include "pkg/api/endpoints.h"
 #include "pkg/api/lease.h"
 #include "pkg/api/namespace.h"
 #include "pkg/api/node.h"
 #include "pkg/api/pod.h"
+#include "pkg/api/replica_set.h"
 #include "pkg/api/service.h"
 #include "pkg/api/stream.h"
 #include "pkg/base/file.h"
@@ -32,12 +34,20 @@ struct Type {
   const api::ObjectType& codec;
   Twins (*make_up)(Dice&);
   Json (*encode)(const api::Object&) = nullptr;  // For those that are written back.
+  bool (*same_in_any_format)(const api::Object&, const api::Object&) = codec.same_content;
 };
 
 template <class T>
 Type Describe() {
   Type type{.codec = api::TypeOf<T>(), .make_up = &TwinWriter::Write<T>};
-  if constexpr (std::derived_from<T, api::WholeObject>) {
+  if constexpr (requires { &T::fingerprint; }) {
+    type.same_in_any_format = [](const api::Object& a, const api::Object& b) {
+      T copy = static_cast<const T&>(a);
+      copy.fingerprint = static_cast<const T&>(b).fingerprint;
+      return copy == static_cast<const T&>(b);
+    };
+  }
+  if constexpr (std::derived_from<T, api::WholeObject> && !std::derived_from<T, api::Workload>) {
     type.encode = [](const api::Object& object) { return ToJson(static_cast<const T&>(object)); };
   }
   return type;
@@ -49,12 +59,14 @@ const std::vector<Type>& Types() {
       Describe<api::Node>(),       Describe<api::Service>(),
       Describe<api::Endpoints>(),  Describe<api::EndpointSlice>(),
       Describe<api::Lease>(),      Describe<api::Namespace>(),
-      Describe<api::ApiService>(), Describe<api::CustomResourceDefinition>()};
+      Describe<api::ApiService>(), Describe<api::CustomResourceDefinition>(),
+      Describe<api::ReplicaSet>(), Describe<api::ReplicationController>(),
+      Describe<api::Deployment>()};
   return kTypes;
 }
 
 bool Same(const Type& type, const Decoded& a, const Decoded& b) {
-  return a && b && type.codec.same_content(**a, **b) &&
+  return a && b && type.same_in_any_format(**a, **b) &&
          (*a)->meta.resource_version == (*b)->meta.resource_version;
 }
 
