@@ -1,0 +1,55 @@
+#include "pkg/controller/workloads/pod_control.h"
+
+#include "pkg/base/strings.h"
+#include "pkg/controller/ownership.h"
+#include "pkg/controller/workloads/batches.h"
+
+namespace skiff::controller::workloads {
+
+bool PodControl::CreationFailed(const Status& outcome) {
+  return !outcome.ok() && outcome.fault() != Fault::kCancelled && !IsNamespaceTerminating(outcome);
+}
+
+bool PodControl::DeletionFailed(const Status& outcome) {
+  return !outcome.ok() && outcome.fault() != Fault::kCancelled && !outcome.IsConflict();
+}
+
+Status PodControl::Create(const api::ObjectMeta& owner, const Json& pod, std::string_view reason,
+                          const std::stop_token& stop) {
+  const api::ObjectKey prefix{.ns = owner.ns, .name = StrCat(owner.name, '-')};
+  const Result<PodPtr> made =
+      pods_.Record(ControlledBy(owner),
+                   client::DynamicClient(client_).Create<api::Pod>(prefix, pod, reason, stop));
+  if (made && *made != nullptr) {
+    Tell(owner, client::kNormal, "SuccessfulCreate", StrCat("Created pod: ", (*made)->meta.name));
+  } else if (CreationFailed(made.status())) {
+    Tell(owner, client::kWarning, "FailedCreate", "Error creating: " + made.error().message());
+  }
+  return made.status();
+}
+
+Status PodControl::Delete(const api::ObjectMeta& owner, const api::Pod& pod,
+                          std::string_view reason, const std::stop_token& stop) {
+  Status outcome = pods_.Delete(pod,
+                                {.uid = pod.meta.uid,
+                                 .resource_version = pod.meta.resource_version,
+                                 .reason = std::string(reason)},
+                                stop);
+  if (outcome.IsNotFound()) return {};
+  if (outcome.ok() && !client_.dry_run()) {
+    Tell(owner, client::kNormal, "SuccessfulDelete", StrCat("Deleted pod: ", pod.meta.name));
+  } else if (DeletionFailed(outcome)) {
+    Tell(owner, client::kWarning, "FailedDelete", "Error deleting: " + outcome.message());
+  }
+  return outcome;
+}
+
+void PodControl::Tell(const api::ObjectMeta& owner, std::string_view type, std::string_view reason,
+                      std::string message) {
+  events_.Record({.object = api::ReferenceTo(owners_, owner),
+                  .type = type,
+                  .reason = reason,
+                  .message = std::move(message)});
+}
+
+}  // namespace skiff::controller::workloads
