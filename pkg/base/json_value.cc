@@ -16,6 +16,7 @@ constexpr size_t kMaxValues = 1'000'000;
 
 class JsonValue::Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
  public:
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): RapidJSON calls them statically.
   bool Null() { return Add(std::monostate()); }
   bool Bool(bool truth) { return Add(Literal{truth ? "true" : "false"}); }
   bool RawNumber(const char* text, size_t size, bool /*copy*/) {
@@ -30,6 +31,7 @@ class JsonValue::Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>
   bool StartArray() { return Add(Array()) && Open(); }
   bool EndObject(size_t /*count*/) { return Close(); }
   bool EndArray(size_t /*count*/) { return Close(); }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
   JsonValue root;
 

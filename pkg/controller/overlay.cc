@@ -68,10 +68,11 @@ bool UntypedOverlay::Entry::IsShownBy(const api::Object* cached) const {
 
 bool UntypedOverlay::IsObsoleteLocked(const Entry& entry, const api::Object* cached) const {
   if (entry.IsShownBy(cached)) return true;
-  if (cached != nullptr) return false;
-  // No list will ever settle these two.
-  const bool expires = !entry.group || entry.kind == Kind::kAbsent;
-  return seen_ >= entry.version || (expires && clock_.Now() - entry.since >= kRecordPatience);
+  if (cached == nullptr && seen_ >= entry.version) return true;
+  // No list will ever settle these. A later copy of a cached object is the better one for good.
+  const bool expires = entry.group ? cached == nullptr && entry.kind == Kind::kAbsent
+                                   : cached == nullptr || entry.kind != Kind::kStored;
+  return expires && clock_.Now() - entry.since >= kRecordPatience;
 }
 
 void UntypedOverlay::Put(Kind kind, ObjectPtr object) {
@@ -146,7 +147,8 @@ std::vector<UntypedOverlay::ObjectPtr> UntypedOverlay::ListObjects() {
   return objects;
 }
 
-std::vector<UntypedOverlay::ObjectPtr> UntypedOverlay::LookupObjects(const Group& group, const std::optional<Group>& also) {
+std::vector<UntypedOverlay::ObjectPtr> UntypedOverlay::LookupObjects(
+    const Group& group, const std::optional<Group>& also) {
   const std::scoped_lock lock(mutex_);
   std::vector<ObjectPtr> objects = LookupLocked(group);
   const std::vector<ObjectPtr> others = also ? LookupLocked(*also) : std::vector<ObjectPtr>();

@@ -155,7 +155,7 @@ class Overlay : public UntypedOverlay {
  public:
   using Ptr = api::Ptr<T>;
 
-  // Without groups. The record of an object that never reaches the cache goes when it is overdue.
+  // Without groups. An overdue record goes, unless it is a later version of a cached object.
   explicit Overlay(Context& context) : Overlay(context, context.Require<T>(), {}, nullptr, {}) {}
 
   // Those who give the same `index` share it, and must group alike.

@@ -201,7 +201,7 @@ TEST_F(OverlayTest, RecordsAndTrustGoWithTheirOwner) {
   EXPECT_TRUE(pods_.InDoubt(web_));
 }
 
-TEST_F(OverlayTest, OnlyAProvenAbsenceHidesAnObject) {
+TEST_F(OverlayTest, OnlyAProvenAbsenceHidesAnObjectAndNotForEver) {
   const api::ObjectKey key{.ns = "shop", .name = "a"};
   world_.server->Once("GET /api/v1/namespaces/shop/pods/a", fakes::ErrorReply(404));
   world_.server->Once("GET /api/v1/namespaces/shop/pods/a", fakes::ErrorReply(404, "a"));
@@ -209,6 +209,8 @@ TEST_F(OverlayTest, OnlyAProvenAbsenceHidesAnObject) {
   EXPECT_NE(ungrouped_.Find(key), nullptr);
   EXPECT_FALSE(ungrouped_.Get(key, {}));
   EXPECT_EQ(ungrouped_.Find(key), nullptr);
+  world_.clock.Step(kRecordPatience);
+  EXPECT_NE(ungrouped_.Find(key), nullptr);
 }
 
 TEST_F(OverlayTest, WithoutGroupsOnlyARecordThatTheCacheLacksExpires) {
