@@ -5,7 +5,10 @@
 apiVersion: skiff/v1alpha1
 kind: Configuration
 
-# All of skiff's controllers but one. Switch off in kube-controller-manager those that run here.
+# With true, skiff runs in place of kube-controller-manager: see docs/standalone.md.
+standalone: false
+
+# The usual eight controllers but one. Switch off in kube-controller-manager those that run here.
 controllers: ["*", "-pod-garbage-collector-controller"]
 
 # With true, skiff logs each write and sends none.

@@ -54,5 +54,5 @@ int main(int argc, char** argv) {
     return skiff::explain::RunCommand(arguments, skiff::manager::UserAgent("explain"));
   }
   RaiseOpenFileLimit();
-  skiff::manager::RunDaemon(arguments);
+  skiff::manager::RunDaemon(argv[0], arguments);
 }

@@ -39,10 +39,6 @@ Elector::Elector(Options options, client::Client& client, client::EventRecorder&
 Elector::~Elector() { Stop(); }
 
 void Elector::Start() {
-  LOG_IF(WARNING, options_.lease.name == "kube-controller-manager")
-      << "the Lease " << options_.lease << " has kube-controller-manager's name: while skiff holds "
-      << "it, none of that program's other controllers run. To run beside it, give skiff another "
-      << "--leader-elect-resource-name";
   LOG(INFO) << "contending for the Lease " << options_.lease << " as " << options_.identity;
   guard_ = StartThread([this](const std::stop_token& /*stop*/) { GuardTerm(); });
   campaign_ = StartThread([this](const std::stop_token& stop) { Campaign(stop); });

@@ -43,11 +43,6 @@ constexpr Setting<std::string> kLockKind{{.flag = "leader-elect-resource-lock",
                                           .help = "The kind of object that serves as the lock.",
                                           .choices = "leases",
                                           .configz = "Generic.LeaderElection.ResourceLock"}};
-constexpr Setting<std::string> kName{{.flag = "leader-elect-resource-name",
-                                      .key = "leaderElection.resourceName",
-                                      .preset = "skiff",
-                                      .help = "The name of the Lease.",
-                                      .configz = "Generic.LeaderElection.ResourceName"}};
 constexpr Setting<std::string> kNamespace{{.flag = "leader-elect-resource-namespace",
                                            .key = "leaderElection.resourceNamespace",
                                            .preset = "kube-system",
@@ -89,7 +84,8 @@ std::string NewIdentity() {
 }  // namespace
 
 std::vector<settings::AnySetting> Settings() {
-  return {kEnabled, kLeaseDuration, kRenewDeadline, kRetryPeriod, kLockKind, kName, kNamespace};
+  return {kEnabled,  kLeaseDuration, kRenewDeadline, kRetryPeriod,
+          kLockKind, kLeaseName,     kNamespace};
 }
 
 Result<Options> OptionsFrom(const settings::Values& values) {
@@ -98,9 +94,9 @@ Result<Options> OptionsFrom(const settings::Values& values) {
                   .lease_duration = values.Get(kLeaseDuration),
                   .renew_deadline = values.Get(kRenewDeadline),
                   .retry_period = values.Get(kRetryPeriod),
-                  .lease = {.ns = values.Get(kNamespace), .name = values.Get(kName)},
+                  .lease = {.ns = values.Get(kNamespace), .name = values.Get(kLeaseName)},
                   .identity = NewIdentity()};
-  for (const Status& status : {CheckTimings(options), CheckName(kName, options.lease.name),
+  for (const Status& status : {CheckTimings(options), CheckName(kLeaseName, options.lease.name),
                                CheckName(kNamespace, options.lease.ns)}) {
     if (!status.ok()) return status;
   }

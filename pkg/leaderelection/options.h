@@ -10,6 +10,13 @@
 
 namespace skiff::leaderelection {
 
+inline constexpr settings::Setting<std::string> kLeaseName{
+    {.flag = "leader-elect-resource-name",
+     .key = "leaderElection.resourceName",
+     .preset = "skiff",
+     .help = "The name of the Lease. A standalone skiff's default is `kube-controller-manager`.",
+     .configz = "Generic.LeaderElection.ResourceName"}};
+
 struct Options {
   bool enabled = false;  // Without it, nothing else is filled in.
   Duration lease_duration{};

@@ -2,7 +2,10 @@ load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
 
 skiff_library(
     name = "manager",
-    private_hdrs = ["log_writer.h"],
+    private_hdrs = [
+        "controller_options.h",
+        "log_writer.h",
+    ],
     visibility = ["//cmd/skiff:__pkg__"],
     deps = [
         "//pkg/controller",

@@ -63,8 +63,10 @@ void LogStart(const Options& options) {
   names.reserve(options.controllers.size());
   for (const auto& definition : options.controllers) names.push_back(definition.name);
   LOG(INFO) << "controllers that run here: " << (names.empty() ? "none" : Join(names, ", "));
-  LOG(INFO) << "kube-controller-manager's other controllers do not run here. Beside one, switch "
-               "off there those that run here: nothing detects a controller that runs twice";
+  LOG_IF(INFO, options.standalone) << "standalone: in place of kube-controller-manager";
+  LOG_IF(INFO, !options.standalone)
+      << "kube-controller-manager's other controllers do not run here. Beside one, switch "
+         "off there those that run here: nothing detects a controller that runs twice";
   if (options.dry_run) LOG(INFO) << "this is a dry run, which logs each write and sends none";
 }
 
@@ -103,8 +105,9 @@ T ValueOrExit(const Options& options, Result<T> result) {
 
 }  // namespace
 
-void RunDaemon(std::span<const std::string> arguments) {
-  const Result<Invocation> invocation = ReadCommandLine(Registry(), arguments, StartLogging);
+void RunDaemon(std::string_view program, std::span<const std::string> arguments) {
+  const Result<Invocation> invocation =
+      ReadCommandLine(Registry(), arguments, StartLogging, program);
   if (!invocation) {
     FlushLog();
     std::cerr << "skiff: " << EscapeControls(invocation.error().message()) << '\n';

@@ -15,6 +15,7 @@ namespace {
 
 constexpr Duration kDrainPatience = 2s;
 constexpr Duration kReleasePatience = 2s;
+constexpr Duration kRivalReadPatience = 7s;
 constexpr Duration kRebuildPause = 5s;
 constexpr std::string_view kDebugPrefix = "/debug/controllers/";
 
@@ -37,6 +38,7 @@ Result<std::unique_ptr<Manager>> Manager::Create(const Options& options, Cluster
   std::unique_ptr<Manager> manager(new Manager(options, std::move(cluster), clock, metrics));
   if (Status added = manager->AddControllers(); !added.ok()) return added;
   if (Status added = manager->AddElector(); !added.ok()) return added;
+  if (Status added = manager->AddRivalWatch(); !added.ok()) return added;
   return manager;
 }
 
@@ -47,7 +49,8 @@ Manager::Manager(const Options& options, Cluster cluster, Clock& clock, metrics:
       metrics_(metrics),
       restores_(metrics.GetCounter(kRestores)),
       gate_([this] {
-        return !stopping_ && !lost_ && !restored_ && (!elector_ || elector_->MayWrite());
+        return !stopping_ && !lost_ && !outdated_ && (!elector_ || elector_->MayWrite()) &&
+               (!rival_watch_ || rival_watch_->IsClear());
       }),
       dry_run_(metrics),
       clients_(cluster_, Guarded(options, gate_, dry_run_), clock, metrics) {
@@ -84,6 +87,20 @@ Status Manager::AddElector() {
   return {};
 }
 
+Status Manager::AddRivalWatch() {
+  if (!options_.rival_lease) return {};
+  Result<ClientSetup> reader = clients_.AsManager("leader-election");
+  if (!reader) return reader.error();
+  reader->options.qps = -1;
+  reader->options.timeout = kRivalReadPatience;
+  reader->options.retries = 0;
+  unopposed_ = false;
+  rival_watch_ = std::make_unique<leaderelection::RivalWatch>(
+      *options_.rival_lease, clients_.Add(*reader), clock_,
+      [this](bool clear) { NoteRival(clear); });
+  return {};
+}
+
 void Manager::Announce(std::atomic<bool>& fact) {
   const std::scoped_lock lock(mutex_);
   fact = true;
@@ -103,15 +120,16 @@ Manager::Ending Manager::Run(const std::stop_token& stop) {
   } else {
     leading_ = true;
   }
+  if (rival_watch_) rival_watch_->Start();
   do {
     // A cache that is filled under our Lease is no older than the last leader's writes.
-    const bool stands_by = !leading_;
+    const bool stands_by = !MayLead();
     controllers_->Observe(stop);
-    if (Await([this] { return leading_ || restored_; }) && !restored_) {
+    if (Await([this] { return MayLead() || outdated_; }) && !outdated_) {
       if (stands_by) controllers_->DemandProof();
       controllers_->Lead(stop);
     }
-  } while (Await([this] { return restored_.load(); }) && StartAfresh(stop));
+  } while (Await([this] { return outdated_.load(); }) && StartAfresh(stop));
 
   if (lost_) {
     gate_.CloseAndDrain(clock_, 0s);
@@ -121,12 +139,18 @@ Manager::Ending Manager::Run(const std::stop_token& stop) {
   return Ending::kStopped;
 }
 
+// What the controllers remember of their own writes is false once another has written too.
+void Manager::NoteRival(bool clear) {
+  if (!clear) unopposed_ = false;
+  Announce(clear ? unopposed_ : outdated_);
+}
+
 void Manager::NoteRestore(const std::string& sign) {
-  if (restored_.exchange(true)) return;
+  if (outdated_.exchange(true)) return;
   LOG(WARNING) << "etcd has been restored from a backup (" << sign
                << "): dropping all that was learnt, and reading the cluster anew";
   restores_.Increment();
-  Announce(restored_);
+  Announce(outdated_);
 }
 
 // No controller has to know what a restore makes false, since none outlives it.
@@ -142,7 +166,7 @@ bool Manager::StartAfresh(const std::stop_token& stop) {
       },
       stop);
   if (!Await([this] { return forgotten_.exchange(false); })) return false;
-  restored_ = false;
+  outdated_ = false;
   for (Status added = AddControllers(); !added.ok(); added = AddControllers()) {
     LOG(ERROR) << "cannot make the controllers anew, and will try again: " << added;
     if (!clock_.Sleep(kRebuildPause, stop) || lost_) return false;

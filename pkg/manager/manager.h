@@ -11,6 +11,7 @@
 
 #include "pkg/base/threads.h"
 #include "pkg/leaderelection/elector.h"
+#include "pkg/leaderelection/rival_watch.h"
 #include "pkg/manager/clients.h"
 #include "pkg/manager/controller_set.h"
 #include "pkg/manager/options.h"
@@ -19,7 +20,7 @@
 namespace skiff::manager {
 
 // Starts and stops the controllers as the Lease allows, and makes them anew after a restore of
-// etcd.
+// etcd, or after giving way to a rival.
 class Manager {
  public:
   // Wires everything up, and starts nothing. `options` must outlive the Manager.
@@ -40,10 +41,13 @@ class Manager {
   Manager(const Options& options, Cluster cluster, Clock& clock, metrics::Registry& metrics);
   Status AddControllers();
   Status AddElector();
+  Status AddRivalWatch();
 
   void Announce(std::atomic<bool>& fact);
   // False where the run is to end.
   bool Await(const std::function<bool()>& holds);
+  bool MayLead() const { return leading_ && unopposed_; }
+  void NoteRival(bool clear);
   void NoteRestore(const std::string& sign);
   bool StartAfresh(const std::stop_token& stop);
   void ShutDown();
@@ -61,16 +65,18 @@ class Manager {
   std::mutex mutex_;
   std::condition_variable announced_;
   std::atomic<bool> leading_ = false;
+  std::atomic<bool> unopposed_ = true;
   std::atomic<bool> lost_ = false;
   std::atomic<bool> stopping_ = false;
-  std::atomic<bool> restored_ = false;   // The controllers' view is false.
+  std::atomic<bool> outdated_ = false;   // The controllers' view is false.
   std::atomic<bool> forgotten_ = false;  // Those controllers have ended.
 
   client::WriteGate gate_;
   client::DryRun dry_run_;
   Clients clients_;
   std::unique_ptr<client::EventRecorder> election_events_;
-  std::unique_ptr<leaderelection::Elector> elector_;  // Null without an election.
+  std::unique_ptr<leaderelection::Elector> elector_;         // Null without an election.
+  std::unique_ptr<leaderelection::RivalWatch> rival_watch_;  // Null without a rival Lease.
 
   // Only Run changes it, and only others lock to read it. Null while it is made anew.
   mutable std::shared_mutex controllers_mutex_;

@@ -76,6 +76,9 @@ class ManagerTest : public testing::Test {
         {.name = "pods-controller",
          .client_name = "pod-client",
          .create = controller::Create<Deleter<api::Pod>>}};
+    if (!Join(flags, " ").contains("--controllers")) {
+      flags.emplace_back("--controllers=nodes-controller,pods-controller");
+    }
     flags.emplace_back("--kube-api-qps=-1");
     options_ =
         std::get<Options>(ReadCommandLine(registry, flags, [](const LogOptions& /*options*/) {
@@ -218,6 +221,33 @@ TEST_F(ManagerTest, ARestoreMakesTheControllersAnewAndTheOldOnesWriteNothing) {
   EXPECT_TRUE(InTime([&] { return Deletes() == 4; }));
   EXPECT_TRUE(server_->Seen("DELETE /api/v1/nodes/late").empty());
   EXPECT_TRUE(Get("/metrics").body.contains("\nskiff_storage_restores_total 1\n"));
+}
+
+TEST_F(ManagerTest, AStandaloneManagerGivesWayWhileTheReferencesLeaseIsRenewed) {
+  const std::string theirs = StrCat("GET ", kLeases, "/kube-controller-manager");
+  const auto renewed = [this](const SeenRequest& /*request*/) {
+    api::Lease lease;
+    lease.meta = {.name = "kube-controller-manager", .uid = "u"};
+    lease.spec = {.holder = "rival", .duration_seconds = 3, .renew_time = clock_.WallNow()};
+    return FakeReply{.body = api::ToJson(lease).text()};
+  };
+  const auto poll_thrice = [&] {
+    const size_t polls = server_->Seen(theirs).size();
+    return InTime([&] { return server_->Seen(theirs).size() > polls + 3; });
+  };
+  server_->On("GET /api/v1/namespaces/skiff-probe/", fakes::ListReply({}));
+  server_->On(theirs, renewed);
+  Start({"--standalone", "--leader-elect=false"});
+  for (const size_t deletes : {0U, 2U}) {
+    ASSERT_TRUE(poll_thrice());
+    EXPECT_TRUE(Eventually([&] { return !Runs("nodes-controller"); }));
+    EXPECT_EQ(Deletes(), deletes);
+    server_->On(theirs, fakes::ErrorReply(404, "kube-controller-manager"));
+    ASSERT_TRUE(InTime([&] { return Deletes() == deletes + 2; }));
+    server_->On(theirs, renewed);
+  }
+  EXPECT_TRUE(server_->Seen("DELETE /api/v1/nodes/late").empty());
+  Finish();
 }
 
 TEST_F(ManagerTest, ADryRunOnlyReads) {

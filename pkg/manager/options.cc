@@ -5,6 +5,7 @@
 
 #include "pkg/base/file.h"
 #include "pkg/base/strings.h"
+#include "pkg/manager/controller_options.h"
 #include "pkg/manager/reference.h"
 #include "pkg/manager/selection.h"
 #include "pkg/manager/version.h"
@@ -32,13 +33,13 @@ constexpr Setting<bool> kHelp{
 constexpr Setting<bool> kShowVersion{
     {.flag = "version", .preset = "false", .help = "Print the version, and exit."}};
 
-constexpr Setting<List> kControllers{
-    {.flag = "controllers",
-     .key = "controllers",
-     .preset = "*",
-     .help = "The controllers to run: `NAME` turns one on, `-NAME` turns it off, and `*` turns on "
-             "all that are not named. A controller's first mention decides.",
-     .configz = "Generic.Controllers"}};
+constexpr Setting<bool> kStandalone{
+    {.flag = "standalone",
+     .key = "standalone",
+     .preset = "false",
+     .help = "Run in place of kube-controller-manager, not beside it: `*` means what it means "
+             "there, and the default Lease is that program's. It is the default where skiff is "
+             "started under that program's name."}};
 constexpr Setting<bool> kDryRun{
     {.flag = "dry-run",
      .key = "dryRun",
@@ -141,10 +142,13 @@ std::string Help(const std::vector<controller::Definition>& registry,
       "Usage: skiff [FLAG]...\n"
       "       skiff explain TYPE/NAME   (why is it stuck? See skiff explain --help)\n\n"
       "Controllers:\n";
+  std::string others;
   for (const auto& definition : registry) {
-    text += StrCat("  ", definition.name,
-                   definition.alias.empty() ? "" : StrCat(" (", definition.alias, ")"), '\n');
+    (IsInStar(definition.name, Mode::kBesideReference) ? text : others) +=
+        StrCat("  ", definition.name,
+               definition.alias.empty() ? "" : StrCat(" (", definition.alias, ")"), '\n');
   }
+  if (!others.empty()) text += "\nOnly with --standalone, or by name:\n" + others;
   return StrCat(text, "\nFlags:\n", settings::DescribeFlags(table),
                 "\nThe other flags and controller names of kube-controller-manager ",
                 kReferenceVersion, " are\naccepted with a warning, and have no effect.\n");
@@ -181,7 +185,8 @@ Status ApplyConfigFile(const std::vector<Assignment>& flags, Options& options) {
 }
 
 // Turns each gate that stands for a setting into that flag, and returns the others.
-Result<List> ApplyFeatureGates(std::vector<Assignment>& flags, Options& options) {
+Result<List> ApplyFeatureGates(std::vector<Assignment>& flags, ReferenceSetup& reference,
+                               Options& options) {
   List others;
   std::map<std::string_view, settings::Value> by_flag;
   for (const std::string& gate : options.values.Get(kFeatureGates)) {
@@ -192,6 +197,7 @@ Result<List> ApplyFeatureGates(std::vector<Assignment>& flags, Options& options)
       return Invalid(StrCat("--feature-gates: \"", gate, "\" must be NAME=true or NAME=false"));
     }
     const std::string_view name = Trim(sides[0].substr(sides[0].starts_with("kube:") ? 5 : 0));
+    reference.gates[std::string(name)] = std::get<bool>(*on);
     const auto* const known = std::ranges::find(kGates, name, &Gate::name);
     if (known == kGates.end()) {
       others.push_back(gate);
@@ -228,39 +234,51 @@ Status NoteFlagsWithoutEffect(const std::vector<Assignment>& flags, const List& 
   return {};
 }
 
-Status ReadControllers(const std::vector<controller::Definition>& registry, Options& options) {
-  const Result<Selection> selection = SelectControllers(registry, options.values.Get(kControllers));
-  if (!selection) return selection.error().In("--controllers");
-  for (const auto& definition : selection->enabled) {
-    if (!definition.enabled || options.values.Get(*definition.enabled)) {
-      options.controllers.push_back(definition);
-    }
+// The defaults that follow from the program's name, and from running alone.
+void ApplyMode(std::string_view program, const std::vector<Assignment>& flags, Options& options) {
+  const auto is_set = [&](const AnySetting& setting) {
+    return IsGiven(flags, setting) || options.origins.contains(StrCat("--", setting.row.flag));
+  };
+  if (program.substr(program.rfind('/') + 1) == kReferenceName && !is_set(kStandalone)) {
+    options.values.Set(kStandalone, true);
   }
-  if (!selection->lacking.empty()) {
-    options.warnings.push_back(StrCat("skiff does not have these controllers, so they do not run: ",
-                                      Join(selection->lacking, ", ")));
+  options.standalone = options.values.Get(kStandalone);
+  options.dry_run = options.values.Get(kDryRun);
+  if (options.standalone && !is_set(leaderelection::kLeaseName)) {
+    options.values.Set(leaderelection::kLeaseName, std::string(kReferenceName));
+  }
+}
+
+std::set<std::string_view> FlagsThatAreOn(const std::vector<Assignment>& flags) {
+  std::set<std::string_view> on;
+  for (const Assignment& given : flags) {
+    if (given.value != given.setting.type) on.insert(given.setting.row.flag);
+  }
+  return on;
+}
+
+Status ReadElection(Options& options) {
+  Result<leaderelection::Options> election = leaderelection::OptionsFrom(options.values);
+  // A dry run does no work that could be done twice, and a Lease takes writes.
+  if (!election || options.dry_run) return election.status();
+  options.election = std::move(*election);
+  const api::ObjectKey theirs{.ns = "kube-system", .name = kReferenceName};
+  if (options.standalone && options.election.lease != theirs) options.rival_lease = theirs;
+  if (!options.standalone && options.election.lease.name == theirs.name) {
+    options.Warn(StrCat("the Lease ", options.election.lease.ToString(),
+                        " has kube-controller-manager's name: while skiff holds it, none of that "
+                        "program's other controllers run. To run beside it, give skiff another "
+                        "--leader-elect-resource-name"));
   }
   return {};
 }
 
-// These are valid, as they are for the reference, but hardly meant.
-void WarnOfLikelyMistakes(Options& options) {
-  const auto warn = [&](std::string text) {
-    options.warnings.push_back(options.Located(Invalid(std::move(text))).message());
-  };
-  if (options.controllers.empty()) {
-    const List mentions = options.values.Get(kControllers);
-    const bool only_exceptions =
-        !mentions.empty() && std::ranges::all_of(mentions, [](const std::string& name) {
-          return name.starts_with('-');
-        });
-    warn(StrCat("--controllers leaves no controller to run",
-                only_exceptions ? ": to run all but those, add * to the list" : ""));
-  }
+// It is valid, as it is for the reference, but hardly meant.
+void WarnOfAPercentage(Options& options) {
   if (const double share = options.values.Get(kZoneThreshold); share > 1) {
-    warn(StrCat("--unhealthy-zone-threshold is ", share,
-                ", but it is a share, such as 0.55: above 1, evictions are never slowed in a zone "
-                "that is partly down"));
+    options.Warn(StrCat("--unhealthy-zone-threshold is ", share,
+                        ", but it is a share, such as 0.55: above 1, evictions are never slowed in "
+                        "a zone that is partly down"));
   }
 }
 
@@ -309,45 +327,29 @@ Result<LogOptions> ReadLogging(const settings::Values& values) {
                     .vmodule = Join(vmodule, ",")};
 }
 
-Status Interpret(const std::vector<controller::Definition>& registry, Options& options) {
-  if (Status read = ReadControllers(registry, options); !read.ok()) return read;
+Status Interpret(const std::vector<controller::Definition>& registry,
+                 const ReferenceSetup& reference, Options& options) {
+  if (Status read = ReadControllers(registry, reference, options); !read.ok()) return read;
   if (Status read = ReadConnection(options); !read.ok()) return read;
-  Result<leaderelection::Options> election = leaderelection::OptionsFrom(options.values);
-  if (!election) return election.error();
+  if (Status read = ReadElection(options); !read.ok()) return read;
   Result<server::Options> secure_port = server::OptionsFrom(options.values);
   if (!secure_port) return secure_port.error();
 
-  options.dry_run = options.values.Get(kDryRun);
-  // Both take writes: a Lease, and a token request.
-  if (!options.dry_run) {
-    options.election = std::move(*election);
-    options.use_service_accounts = options.values.Get(kUseServiceAccounts);
-  }
+  // A token request is a write.
+  options.use_service_accounts = !options.dry_run && options.values.Get(kUseServiceAccounts);
   options.secure_port = std::move(*secure_port);
   options.min_resync_period = options.values.Get(kMinResyncPeriod);
-  WarnOfLikelyMistakes(options);
+  WarnOfAPercentage(options);
   return {};
 }
 
 }  // namespace
 
 settings::Table AllSettings(const std::vector<controller::Definition>& registry) {
-  settings::Table table{kHelp,
-                        kShowVersion,
-                        kConfig,
-                        kPrintConfig,
-                        kControllers,
-                        kDryRun,
-                        kUseServiceAccounts,
-                        kMinResyncPeriod,
-                        kKubeconfig,
-                        kMaster,
-                        kQps,
-                        kBurst,
-                        kContentType,
-                        kLogFormat,
-                        kVerbosity,
-                        kVmodule};
+  settings::Table table{
+      kHelp,   kShowVersion,        kConfig,          kPrintConfig, kStandalone, kControllers,
+      kDryRun, kUseServiceAccounts, kMinResyncPeriod, kKubeconfig,  kMaster,     kQps,
+      kBurst,  kContentType,        kLogFormat,       kVerbosity,   kVmodule};
   AddNew(table, leaderelection::Settings());
   AddNew(table, server::Settings());
   for (const auto& definition : registry) {
@@ -377,31 +379,49 @@ Status Options::Located(const Status& error) const {
   return {error.fault(), located + message.substr(done)};
 }
 
+void Options::Warn(std::string text) {
+  warnings.push_back(Located(Invalid(std::move(text))).message());
+}
+
 Result<Invocation> ReadCommandLine(const std::vector<controller::Definition>& registry,
                                    std::span<const std::string> arguments,
-                                   const std::function<Status(const LogOptions&)>& start_logging) {
+                                   const std::function<Status(const LogOptions&)>& start_logging,
+                                   std::string_view program) {
   Options options{.table = AllSettings(registry)};
-  settings::Table accepted = options.table;
+  LaterFlags later(registry);
+  settings::Table accepted = later.Lenient(options.table);
   AddNew(accepted, ReferenceFlags());
-  auto flags = settings::ParseFlags(accepted, WithPlainVersionFlag(arguments, options.warnings));
+  const std::vector<std::string> plain = WithPlainVersionFlag(arguments, options.warnings);
+  auto flags = settings::ParseFlags(accepted, plain);
   if (!flags) return flags.error();
+  later.Reread(accepted, plain, *flags);
   for (const Assignment& given : *flags) options.values.SetAny(given.setting, given.value);
 
   if (options.values.Get(kHelp)) return Invocation(Printout{Help(registry, options.table)});
   if (options.values.Get(kShowVersion)) {
     return Invocation(Printout{StrCat("skiff ", kVersion, '\n')});
   }
-  const Result<List> other_gates = ApplyFeatureGates(*flags, options);
+  ReferenceSetup reference{.flags = FlagsThatAreOn(*flags)};
+  const Result<List> other_gates = ApplyFeatureGates(*flags, reference, options);
   if (!other_gates) return other_gates.error();
   if (Status noted = NoteFlagsWithoutEffect(*flags, *other_gates, options); !noted.ok())
     return noted;
   if (Status applied = ApplyConfigFile(*flags, options); !applied.ok()) return applied;
+  ApplyMode(program, *flags, options);
   const Result<LogOptions> logging = ReadLogging(options.values);
   if (!logging) return options.Located(logging.error());
   if (Status started = start_logging(*logging); !started.ok()) return started;
-  if (const Status valid = Interpret(registry, options); !valid.ok()) return options.Located(valid);
+  if (const Status valid = Interpret(registry, reference, options); !valid.ok()) {
+    return options.Located(valid);
+  }
+  if (Status valid = later.Judge(options); !valid.ok()) return valid;
   if (options.values.Get(kPrintConfig)) {
     return Invocation(Printout{settings::PrintConfig(options.table, options.values)});
+  }
+  for (const auto& definition : options.controllers) {
+    const Status checked =
+        definition.check == nullptr ? Status() : definition.check(options.values);
+    if (!checked.ok()) return options.Located(checked);
   }
   return Invocation(std::move(options));
 }

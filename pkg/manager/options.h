@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
@@ -25,12 +26,15 @@ settings::Table FlagsWithoutEffect(const settings::Table& table);
 struct Options {
   // `error`, naming file, line and key in place of each flag whose value came from the config file.
   Status Located(const Status& error) const;
+  // Adds a warning, located likewise.
+  void Warn(std::string text);
 
   settings::Table table;
   settings::Values values;
   std::map<std::string, std::string> origins;  // By flag, with its dashes.
   std::vector<std::string> warnings;           // To be logged at the start.
 
+  bool standalone = false;
   std::vector<controller::Definition> controllers;  // Those that run.
   std::string kubeconfig;
   std::string master;
@@ -39,6 +43,8 @@ struct Options {
   bool dry_run = false;
   Duration min_resync_period{};
   leaderelection::Options election;
+  // Where given, no controller runs while someone renews this Lease.
+  std::optional<api::ObjectKey> rival_lease;
   server::Options secure_port;
 };
 
@@ -48,10 +54,12 @@ struct Printout {
 };
 using Invocation = std::variant<Options, Printout>;
 
-// Reads the flags, and the config file that they name. It opens nothing else. It calls
-// `start_logging` once it knows how to log, before anything that may log.
+// Reads the flags, and the config file that they name. Only the controllers' checks open
+// anything else. It calls `start_logging` once it knows how to log, before anything that may log.
+// `program` is the name or path that the process was started under.
 Result<Invocation> ReadCommandLine(const std::vector<controller::Definition>& registry,
                                    std::span<const std::string> arguments,
-                                   const std::function<Status(const LogOptions&)>& start_logging);
+                                   const std::function<Status(const LogOptions&)>& start_logging,
+                                   std::string_view program = "skiff");
 
 }  // namespace skiff::manager

@@ -58,13 +58,16 @@ std::string Running(const Arguments& arguments) {
 }
 
 TEST(Controllers, TheFirstMentionDecides) {
-  EXPECT_EQ(Running({}), "gn");
+  EXPECT_EQ(Running({}), "g");
+  EXPECT_EQ(Running({"--standalone"}), "gn");
   EXPECT_EQ(Running({"--controllers="}), "");
   EXPECT_EQ(Running({"--controllers=garbagecollector"}), "g");
   EXPECT_EQ(Running({"--controllers=-garbagecollector"}), "");
-  EXPECT_EQ(Running({"--controllers=*,-garbagecollector,garbage-collector-controller"}), "n");
+  EXPECT_EQ(
+      Running({"--standalone", "--controllers=*,-garbagecollector,garbage-collector-controller"}),
+      "n");
   EXPECT_EQ(Running({"--controllers=new-controller", "--controllers=-new-controller,*"}), "gn");
-  EXPECT_EQ(Running({"--enable-garbage-collector=false"}), "n");
+  EXPECT_EQ(Running({"--standalone", "--enable-garbage-collector=false"}), "n");
 }
 
 TEST(CommandLine, WarnsOnceOfWhatHasNoEffect) {

@@ -1,5 +1,6 @@
 #include "pkg/manager/reference.h"
 
+#include <algorithm>
 #include <array>
 #include <string>
 
@@ -123,6 +124,40 @@ constexpr auto kControllers = std::to_array<ControllerName>({
     {"volumeattributesclass-protection-controller", ""},
 });
 
+struct NeedOfFlag {
+  std::string_view controller;
+  std::string_view any_of;  // Empty for one that it never runs: a cloud's own manager does.
+};
+constexpr auto kNeedsOfFlags = std::to_array<NeedOfFlag>({
+    {"certificatesigningrequest-signing-controller",
+     "cluster-signing-cert-file cluster-signing-kube-apiserver-client-cert-file "
+     "cluster-signing-kubelet-client-cert-file cluster-signing-kubelet-serving-cert-file "
+     "cluster-signing-legacy-unknown-cert-file"},
+    {"cloud-node-lifecycle-controller", ""},
+    {"node-ipam-controller", "allocate-node-cidrs"},
+    {"node-route-controller", ""},
+    {"service-lb-controller", ""},
+    {"serviceaccount-token-controller", "service-account-private-key-file"},
+});
+
+struct NeedOfGate {
+  std::string_view controller;
+  std::string_view gate;
+  std::string_view stage;  // The gate that sets all of its stage.
+  bool on_by_default = false;
+};
+constexpr auto kNeedsOfGates = std::to_array<NeedOfGate>({
+    {"device-taint-eviction-controller", "DRADeviceTaints", "AllAlpha"},
+    {"kube-apiserver-serving-clustertrustbundle-publisher-controller", "ClusterTrustBundle",
+     "AllBeta"},
+    {"podcertificaterequest-cleaner-controller", "PodCertificateRequest", "AllAlpha"},
+    {"resourceclaim-controller", "DynamicResourceAllocation", "", true},
+    {"selinux-warning-controller", "SELinuxChangePolicy", "AllBeta", true},
+    {"storage-version-migrator-controller", "StorageVersionMigrator", "AllAlpha"},
+    {"storageversion-garbage-collector-controller", "StorageVersionAPI", "AllAlpha"},
+    {"volumeattributesclass-protection-controller", "VolumeAttributesClass", "", true},
+});
+
 template <class T>
 void AddFlags(settings::Table& table, std::string_view flags) {
   for (const std::string_view flag : Split(flags, ' ')) {
@@ -144,5 +179,27 @@ settings::Table ReferenceFlags() {
 }
 
 std::span<const ControllerName> ReferenceControllers() { return kControllers; }
+
+bool IsOffByDefault(std::string_view controller) {
+  return controller == "bootstrap-signer-controller" ||
+         controller == "selinux-warning-controller" || controller == "token-cleaner-controller";
+}
+
+bool WouldRun(const ReferenceSetup& setup, std::string_view controller) {
+  for (const NeedOfFlag& need : kNeedsOfFlags) {
+    if (need.controller != controller) continue;
+    return std::ranges::any_of(Split(need.any_of, ' '),
+                               [&](std::string_view flag) { return setup.flags.contains(flag); });
+  }
+  for (const NeedOfGate& need : kNeedsOfGates) {
+    if (need.controller != controller) continue;
+    for (const std::string_view name : {need.gate, need.stage}) {
+      if (const auto given = setup.gates.find(name); given != setup.gates.end())
+        return given->second;
+    }
+    return need.on_by_default;
+  }
+  return true;
+}
 
 }  // namespace skiff::manager

@@ -1,12 +1,18 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "pkg/settings/table.h"
 
 // What kube-controller-manager's command line may hold, whether skiff acts on it or not.
 namespace skiff::manager {
+
+// Of its program, and of its Lease in kube-system.
+inline constexpr std::string_view kReferenceName = "kube-controller-manager";
 
 // All but --help and --version, the two that its help hides included, with their types and nothing
 // else.
@@ -17,5 +23,16 @@ struct ControllerName {
   std::string_view alias;
 };
 std::span<const ControllerName> ReferenceControllers();
+
+// Whether its `*` leaves that controller out.
+bool IsOffByDefault(std::string_view controller);
+
+// What else on a command line decides whether the reference runs a controller.
+struct ReferenceSetup {
+  std::set<std::string_view> flags;  // Those that are true, or not empty.
+  std::map<std::string, bool, std::less<>> gates;
+};
+// Whether it would run `controller`, if its --controllers turned that on.
+bool WouldRun(const ReferenceSetup& setup, std::string_view controller);
 
 }  // namespace skiff::manager

@@ -1,6 +1,7 @@
 #include "pkg/manager/selection.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "pkg/base/strings.h"
@@ -8,6 +9,17 @@
 
 namespace skiff::manager {
 namespace {
+
+constexpr auto kEight = std::to_array<std::string_view>({
+    "endpoints-controller",
+    "endpointslice-controller",
+    "endpointslice-mirroring-controller",
+    "garbage-collector-controller",
+    "namespace-controller",
+    "node-lifecycle-controller",
+    "pod-garbage-collector-controller",
+    "taint-eviction-controller",
+});
 
 Result<std::string_view> FullName(const std::vector<ControllerName>& known,
                                   std::string_view typed) {
@@ -24,8 +36,12 @@ Result<std::string_view> FullName(const std::vector<ControllerName>& known,
 
 }  // namespace
 
-Result<Selection> SelectControllers(const std::vector<controller::Definition>& registry,
-                                    const settings::List& mentions) {
+bool IsInStar(std::string_view name, Mode mode) {
+  return mode == Mode::kStandalone ? !IsOffByDefault(name) : std::ranges::contains(kEight, name);
+}
+
+Result<ControllerSelection> SelectControllers(const std::vector<controller::Definition>& registry,
+                                              const settings::List& mentions, Mode mode) {
   std::vector<ControllerName> known(std::from_range, ReferenceControllers());
   for (const auto& definition : registry) known.push_back({definition.name, definition.alias});
 
@@ -38,11 +54,21 @@ Result<Selection> SelectControllers(const std::vector<controller::Definition>& r
     wanted.try_emplace(*name, !negated);
   }
 
-  Selection selection;
-  const bool star = std::ranges::contains(mentions, "*");
+  if (std::ranges::contains(mentions, "*")) {
+    const auto star = [&](std::string_view name) {
+      wanted.try_emplace(name, IsInStar(name, mode));
+    };
+    for (const auto& definition : registry) star(definition.name);
+    // Beside the reference, what skiff lacks is not missed.
+    if (mode == Mode::kStandalone) {
+      std::ranges::for_each(ReferenceControllers(), star, &ControllerName::name);
+    }
+  }
+
+  ControllerSelection selection;
   for (const auto& definition : registry) {
     const auto mention = wanted.extract(definition.name);
-    if (mention ? mention.mapped() : star) selection.enabled.push_back(definition);
+    if (mention && mention.mapped()) selection.enabled.push_back(definition);
   }
   for (const auto& [name, on] : wanted) {
     if (on) selection.lacking.emplace_back(name);

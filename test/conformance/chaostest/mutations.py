@@ -89,7 +89,7 @@ MUTATIONS = (
     Mutation(
         "standby-acts",
         "pkg/manager/manager.cc",
-        {"(!elector_ || elector_->MayWrite())": "true", "return leading_ || restored_;": "return true;"},
+        {"(!elector_ || elector_->MayWrite())": "true", "return MayLead() || outdated_;": "return true;"},
         WRITES,
         only=("cut",),
     ),
