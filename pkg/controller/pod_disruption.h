@@ -7,7 +7,7 @@
 #include "pkg/client/client.h"
 
 // How a pod is told why it goes, and then deleted, without ever touching a namesake.
-namespace skiff::controller::nodeutil {
+namespace skiff::controller {
 
 struct DisruptionCause {
   std::string_view reason;
@@ -51,4 +51,4 @@ inline bool WasGone(const Status& answer, const Symbol& name) {
   return answer.ProvesAbsent(name) || answer.IsConflict();
 }
 
-}  // namespace skiff::controller::nodeutil
+}  // namespace skiff::controller

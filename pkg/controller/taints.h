@@ -5,7 +5,7 @@
 
 #include "pkg/api/node.h"
 
-namespace skiff::controller::nodeutil {
+namespace skiff::controller {
 
 inline constexpr std::string_view kNoSchedule = "NoSchedule";
 inline constexpr std::string_view kNoExecute = "NoExecute";
@@ -25,4 +25,4 @@ inline bool HasHealthTaint(const api::Node& node) {
   return HasTaint(node, kNotReady, kNoExecute) || HasTaint(node, kUnreachable, kNoExecute);
 }
 
-}  // namespace skiff::controller::nodeutil
+}  // namespace skiff::controller

@@ -25,7 +25,7 @@ enum class Relation : std::uint8_t {
 struct Row {
   size_t parent = 0;
   Relation relation = Relation::kSubject;
-  gc::Identity object;
+  gc::ObjectIdentity object;
   std::string_view state;  // A word for scripts.
   std::string detail;
   SharedList<Symbol> finalizers;

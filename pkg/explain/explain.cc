@@ -35,7 +35,7 @@ Advice AdviseOnDeletion(const Snapshot& snapshot, const Tree& tree) {
 }
 
 std::string ItsOwner(const Item& subject, const Owner& owner) {
-  gc::Identity named = owner.identity;
+  gc::ObjectIdentity named = owner.identity;
   if (!named.ns.empty()) named.ns = subject.meta().ns;
   return StrCat("its owner ", Label(named, subject.meta().ns), " is ", owner.condition);
 }

@@ -16,7 +16,7 @@ inline constexpr std::string_view kDefinitions = "customresourcedefinitions.apie
 
 // What one owner reference leads to.
 struct Owner {
-  gc::Identity identity;
+  gc::ObjectIdentity identity;
   const api::Resource* resource = nullptr;  // Null for an unknown kind.
   const Item* item = nullptr;               // Null unless it exists where the reference says.
   std::optional<gc::OwnerClass> standing;   // Nothing where it could not be read.

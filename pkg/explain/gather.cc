@@ -194,7 +194,7 @@ class Gatherer {
 
   std::vector<Owner> UnaskedOwners(const Family& family) const {
     std::vector<Owner> unasked;
-    std::set<gc::Identity> seen = asked_;
+    std::set<gc::ObjectIdentity> seen = asked_;
     std::vector<const Item*> items = family.AncestryOf(snapshot_.subject());
     // The namespace controller deletes content whoever owns it.
     if (!IsEmptying() || gc::IsWaiting(subject_.meta())) items.append_range(family.Descent());
@@ -215,7 +215,7 @@ class Gatherer {
     std::vector<Stored> reads(owners.size());
     std::vector<Symbol> other_namespaces(owners.size());
     ForEachInParallel(owners.size(), kParallelReads, [&](size_t i) {
-      const gc::Identity& wanted = owners[i].identity;
+      const gc::ObjectIdentity& wanted = owners[i].identity;
       reads[i] = client_.GetMetadata(*owners[i].resource, wanted.key(), {});
       if (reads[i].status().ProvesAbsent(wanted.name)) reads[i] = nullptr;
       if (reads[i].status().IsNotFound())
@@ -227,7 +227,7 @@ class Gatherer {
     });
     const size_t known = snapshot_.items.size();
     for (size_t i = 0; i < owners.size(); ++i) {
-      const gc::Identity& wanted = owners[i].identity;
+      const gc::ObjectIdentity& wanted = owners[i].identity;
       asked_.insert(wanted);
       if (!reads[i]) {
         snapshot_.gaps.push_back({.what = StrCat(owners[i].resource->Name(), '/', wanted.name),
@@ -250,10 +250,10 @@ class Gatherer {
       if (pod != nullptr && pod->meta.terminating()) names.insert(pod->node_name);
     }
     const auto* service = subject_.As<api::Service>();
-    if (service != nullptr && controller::backends::SelectsPods(*service)) {
+    if (service != nullptr && controller::services::SelectsPods(*service)) {
       for (const Item& item : snapshot_.items) {
         const auto* pod = item.As<api::Pod>();
-        if (pod != nullptr && controller::backends::Selects(*service, *pod)) {
+        if (pod != nullptr && controller::services::Selects(*service, *pod)) {
           names.insert(pod->node_name);
         }
       }
@@ -339,8 +339,8 @@ class Gatherer {
   client::Client& client_;
   Snapshot& snapshot_;
   const Item subject_;
-  std::unordered_set<gc::Identity> added_;
-  std::set<gc::Identity> asked_;
+  std::unordered_set<gc::ObjectIdentity> added_;
+  std::set<gc::ObjectIdentity> asked_;
 };
 
 }  // namespace

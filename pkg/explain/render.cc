@@ -140,7 +140,7 @@ class TextRenderer {
   }
 
   void AddTree(const std::vector<Row>& tree) {
-    const gc::Identity& subject = tree.front().object;
+    const gc::ObjectIdentity& subject = tree.front().object;
     const Symbol& home = subject.kind == "Namespace" ? subject.name : subject.ns;
     const std::vector<Line> lines = Summarise(tree);
     std::vector<std::string> indents(lines.size());  // Of each line's children.
@@ -222,7 +222,7 @@ std::string RenderJson(const Answer& answer) {
 std::string RenderDot(const Answer& answer) {
   // An object may have several rows: it is drawn once, from the one that says most.
   const auto weight = [](const Row& row) { return std::pair(row.holds, row.state != "repeated"); };
-  std::map<gc::Identity, size_t> nodes;
+  std::map<gc::ObjectIdentity, size_t> nodes;
   for (size_t i = 0; i < answer.tree.size(); ++i) {
     size_t& best = nodes.try_emplace(answer.tree[i].object, i).first->second;
     if (weight(answer.tree[i]) > weight(answer.tree[best])) best = i;

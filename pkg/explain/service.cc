@@ -14,8 +14,8 @@
 namespace skiff::explain {
 namespace {
 
-namespace backends = controller::backends;
-using backends::Standing;
+namespace services = controller::services;
+using services::Standing;
 using Pair = api::StringMap::Entry;
 
 constexpr size_t kShortWord = 4;
@@ -145,7 +145,7 @@ class ServiceExplainer {
   }
 
   Advice Explain() {
-    if (!backends::SelectsPods(service_)) return WithoutSelector();
+    if (!services::SelectsPods(service_)) return WithoutSelector();
     if (IsUnread("pods")) {
       return {.verdict = StrCat("Whether ", name_,
                                 " has endpoints is unknown, as its pods could "
@@ -153,12 +153,12 @@ class ServiceExplainer {
               .next_step = "Ask again once you can list pods in this namespace."};
     }
     for (const Item* item : pods_) {
-      if (backends::Selects(service_, *item->As<api::Pod>())) AddSelected(*item);
+      if (services::Selects(service_, *item->As<api::Pod>())) AddSelected(*item);
     }
     if (selected_.empty()) return WithoutPods();
     for (size_t i = 0; i < service_.ports.size(); ++i) {
       if (std::ranges::none_of(selected_, [&](const Selected& one) {
-            return backends::ResolvePort(service_.ports[i], one.pod()).has_value();
+            return services::ResolvePort(service_.ports[i], one.pod()).has_value();
           })) {
         return WithoutPort(i);
       }
@@ -185,7 +185,7 @@ class ServiceExplainer {
         node == snapshot_.nodes.end() ? !pod.node_name.empty() : node->second != nullptr;
     Standing best = Standing::kFinished;
     for (const Symbol& family : service_.ip_families) {
-      best = std::max(best, backends::StandingOf(service_, pod, family, node_exists));
+      best = std::max(best, services::StandingOf(service_, pod, family, node_exists));
     }
     return best;
   }
@@ -209,7 +209,7 @@ class ServiceExplainer {
     }
     size_t unresolved = 0;
     for (const api::ServicePort& port : service_.ports) {
-      if (backends::ResolvePort(port, pod)) continue;
+      if (services::ResolvePort(port, pod)) continue;
       ++unresolved;
       row.detail += StrCat("; no ", port.protocol, " port named ", port.target.name);
       if (standing == Standing::kReady) row.state = "no-such-port";

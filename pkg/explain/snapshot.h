@@ -21,7 +21,7 @@ struct Item {
   bool typed = false;  // Decoded as its own type, and not as metadata only.
 
   const api::ObjectMeta& meta() const { return object->meta; }
-  gc::Identity identity() const {
+  gc::ObjectIdentity identity() const {
     return gc::IdentityOf(resource->ApiVersion(), resource->kind, meta());
   }
   // Null for another kind, and where only metadata was read.
@@ -57,7 +57,7 @@ struct Snapshot {
   client::Discovery discovery;
   std::vector<Item> items;             // Each once, the subject first.
   bool namespace_terminating = false;  // That of a live subject.
-  std::map<gc::Identity, Absence> absent_owners;
+  std::map<gc::ObjectIdentity, Absence> absent_owners;
   // Null for a node that does not exist. One that could not be read has no entry.
   std::map<Symbol, api::Ptr<api::Node>> nodes;
   std::vector<BrokenApi> broken_apis;

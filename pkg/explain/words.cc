@@ -120,7 +120,7 @@ std::string Count(size_t count, std::string_view noun) {
   return StrCat(count, ' ', noun, count == 1 ? "" : "s");
 }
 
-std::string Label(const gc::Identity& object, const Symbol& home) {
+std::string Label(const gc::ObjectIdentity& object, const Symbol& home) {
   return object.ns == home ? StrCat(object.kind, ' ', object.name) : object.ToString();
 }
 

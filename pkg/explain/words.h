@@ -21,7 +21,7 @@ std::string Rough(Time::duration span);
 // "1 pod", "2 pods"
 std::string Count(size_t count, std::string_view noun);
 // "Secret key", with the namespace only if that is not `home`.
-std::string Label(const gc::Identity& object, const Symbol& home);
+std::string Label(const gc::ObjectIdentity& object, const Symbol& home);
 
 // "kubectl VERB TYPE/NAME -n NAMESPACE"
 std::string Kubectl(std::string_view verb, const Item& item);

@@ -171,7 +171,7 @@ class SelectorScript {
     Require(found == wanted, "the index finds each Service that selects the pod, once");
   }
 
-  controller::backends::SelectorIndex index_;
+  controller::services::SelectorIndex index_;
   std::map<api::ObjectKey, Known> services_;
 };
 

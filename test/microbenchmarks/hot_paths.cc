@@ -26,7 +26,7 @@ BENCHMARK_CAPTURE(DecodePod, protobuf, api::Format::kProtobuf, "pkg/api/testdata
 BENCHMARK_CAPTURE(DecodePod, json, api::Format::kJson, "pkg/api/testdata/pod.json");
 
 void FindServicesOfPod(benchmark::State& state) {
-  controller::backends::SelectorIndex index;
+  controller::services::SelectorIndex index;
   for (int64_t i = 0; i < state.range(); ++i) {
     api::Service service;
     service.meta = {.ns = "shop", .name = StrCat("app-", i)};
@@ -61,7 +61,7 @@ void AddAndRemoveDependent(benchmark::State& state) {
       SystemClock());
   graph.Activate();
   const auto observe = [&](const api::ObjectMeta& object) {
-    gc::Identity identity = gc::IdentityOf("v1", "ConfigMap", object);
+    gc::ObjectIdentity identity = gc::IdentityOf("v1", "ConfigMap", object);
     graph.Observe(identity, object, 1);
     return identity;
   };

@@ -2,7 +2,7 @@
 
 #include "pkg/settings/setting.h"
 
-namespace skiff::controller::nodeutil {
+namespace skiff::controller::nodes {
 
 inline constexpr settings::Setting<Duration> kMonitorGracePeriod{
     {.flag = "node-monitor-grace-period",
@@ -12,4 +12,4 @@ inline constexpr settings::Setting<Duration> kMonitorGracePeriod{
      .min = 0,
      .configz = "NodeLifecycleController.NodeMonitorGracePeriod"}};
 
-}  // namespace skiff::controller::nodeutil
+}  // namespace skiff::controller::nodes

@@ -2,7 +2,7 @@
 
 #include "pkg/api/ip.h"
 
-namespace skiff::controller::backends {
+namespace skiff::controller::services {
 
 bool SelectsPods(const api::Service& service) {
   // The API server gives families to all others. Without any, every slice would look unwanted.
@@ -84,4 +84,4 @@ api::StringMap OutputLabels(const api::Service& service,
   return api::StringMap(std::move(labels));
 }
 
-}  // namespace skiff::controller::backends
+}  // namespace skiff::controller::services

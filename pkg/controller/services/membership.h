@@ -10,7 +10,7 @@
 #include "pkg/api/pod.h"
 #include "pkg/api/service.h"
 
-namespace skiff::controller::backends {
+namespace skiff::controller::services {
 
 using Pods = std::vector<api::Ptr<api::Pod>>;
 
@@ -89,4 +89,4 @@ class GroupsByPorts {
 api::StringMap OutputLabels(const api::Service& service,
                             std::initializer_list<api::StringMap::Entry> ours);
 
-}  // namespace skiff::controller::backends
+}  // namespace skiff::controller::services

@@ -5,7 +5,7 @@
 #include "pkg/api/endpoint_slice.h"
 #include "pkg/api/endpoints.h"
 
-namespace skiff::controller::backends {
+namespace skiff::controller::services {
 namespace {
 
 constexpr Duration kAuditPeriod = 1s;
@@ -174,4 +174,4 @@ void Outputs<T>::Sync::RememberGone(const api::ObjectMeta& meta) {
 template class Outputs<api::Endpoints>;
 template class Outputs<api::EndpointSlice>;
 
-}  // namespace skiff::controller::backends
+}  // namespace skiff::controller::services

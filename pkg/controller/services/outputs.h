@@ -7,7 +7,7 @@
 #include "pkg/controller/controller.h"
 #include "pkg/controller/services/write_memory.h"
 
-namespace skiff::controller::backends {
+namespace skiff::controller::services {
 
 // The Endpoints or EndpointSlices that one controller writes, as it best knows them: its cache,
 // corrected by the replies to its own writes. Thread-safe.
@@ -86,4 +86,4 @@ inline constexpr Duration kLongestRetryDelay = 10s;
 // Spaces out a fight with another writer.
 inline constexpr Duration kForeignChangeDelay = 1s;
 
-}  // namespace skiff::controller::backends
+}  // namespace skiff::controller::services

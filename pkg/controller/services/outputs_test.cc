@@ -8,7 +8,7 @@
 #include "pkg/controller/services/slices.h"
 #include "test/fakes/fake_world.h"
 
-namespace skiff::controller::backends {
+namespace skiff::controller::services {
 namespace {
 
 api::ObjectKey Web() { return {.ns = "shop", .name = "web"}; }
@@ -198,4 +198,4 @@ TEST_F(OutputsTest, ADeleteNamesTheVersionAndHidesTheObject) {
 }
 
 }  // namespace
-}  // namespace skiff::controller::backends
+}  // namespace skiff::controller::services

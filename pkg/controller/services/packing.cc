@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-namespace skiff::controller::backends {
+namespace skiff::controller::services {
 namespace {
 
 // An address as one subset lists it.
@@ -84,4 +84,4 @@ Subsets Pack(const Subsets& subsets) {
   return packed;
 }
 
-}  // namespace skiff::controller::backends
+}  // namespace skiff::controller::services

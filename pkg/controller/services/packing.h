@@ -4,7 +4,7 @@
 
 #include "pkg/api/endpoints.h"
 
-namespace skiff::controller::backends {
+namespace skiff::controller::services {
 
 using Subsets = std::vector<api::EndpointSubset>;
 
@@ -17,4 +17,4 @@ bool AddressBefore(const api::EndpointAddress& a, const api::EndpointAddress& b)
 // occurrence supplies its other fields. A subset without ports counts as having an invisible one.
 Subsets Pack(const Subsets& subsets);
 
-}  // namespace skiff::controller::backends
+}  // namespace skiff::controller::services

@@ -7,7 +7,7 @@
 #include "test/fakes/fake_world.h"
 #include "test/fakes/service_objects.h"
 
-namespace skiff::controller::backends {
+namespace skiff::controller::services {
 namespace {
 
 using fakes::WebPod;
@@ -200,4 +200,4 @@ TEST(ServiceTracker, OnlyALargeServiceRestsAfterAWrite) {
 }
 
 }  // namespace
-}  // namespace skiff::controller::backends
+}  // namespace skiff::controller::services

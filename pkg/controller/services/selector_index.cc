@@ -4,7 +4,7 @@
 
 #include "pkg/controller/services/membership.h"
 
-namespace skiff::controller::backends {
+namespace skiff::controller::services {
 
 void SelectorIndex::Replace(const api::Service* before, const api::Service* after) {
   const std::scoped_lock lock(mutex_);
@@ -60,4 +60,4 @@ bool SelectorIndex::empty() const {
   return branches_.empty();
 }
 
-}  // namespace skiff::controller::backends
+}  // namespace skiff::controller::services

@@ -7,7 +7,7 @@
 #include "pkg/api/pod.h"
 #include "pkg/api/service.h"
 
-namespace skiff::controller::backends {
+namespace skiff::controller::services {
 
 // Finds the Services that select a pod. Thread-safe.
 //
@@ -39,4 +39,4 @@ class SelectorIndex {
   std::unordered_map<size_t, Branch> branches_;
 };
 
-}  // namespace skiff::controller::backends
+}  // namespace skiff::controller::services

@@ -6,7 +6,7 @@
 
 #include "pkg/base/strings.h"
 
-namespace skiff::controller::backends {
+namespace skiff::controller::services {
 namespace {
 
 constexpr size_t kLargeService = 500;  // Pods.
@@ -112,7 +112,7 @@ void ServiceTracker::QueueBatched(const api::ObjectKey& key) {
   }
 }
 
-ServiceTracker::Selection ServiceTracker::Select(const api::Service& service) {
+ServiceTracker::SelectedPods ServiceTracker::Select(const api::Service& service) {
   cache::IndexKey rarest;
   size_t fewest = std::numeric_limits<size_t>::max();
   for (const api::StringMap::Entry& pair : service.selector) {
@@ -122,7 +122,7 @@ ServiceTracker::Selection ServiceTracker::Select(const api::Service& service) {
       rarest = std::move(key);
     }
   }
-  Selection selection{.pods = pods_by_label_.Lookup(rarest)};
+  SelectedPods selection{.pods = pods_by_label_.Lookup(rarest)};
   std::erase_if(selection.pods, [&](const auto& pod) { return !Selects(service, *pod); });
   State& state = StateOf(service.meta.key());
   selection.trigger_time = state.trigger_times.Advance(service, selection.pods);
@@ -176,4 +176,4 @@ ServiceTracker::State& ServiceTracker::StateOf(const api::ObjectKey& key) {
   return states_[key];
 }
 
-}  // namespace skiff::controller::backends
+}  // namespace skiff::controller::services

@@ -9,7 +9,7 @@
 #include "pkg/controller/services/membership.h"
 #include "pkg/controller/services/selector_index.h"
 
-namespace skiff::controller::backends {
+namespace skiff::controller::services {
 
 inline constexpr std::string_view kTriggerTimeAnnotation =
     "endpoints.kubernetes.io/last-change-trigger-time";
@@ -48,13 +48,13 @@ class ServiceTracker {
   void QueueAll();
   void QueueSelecting(const api::Pod& pod);
 
-  struct Selection {
+  struct SelectedPods {
     Pods pods;  // In no particular order.
     std::optional<Time> trigger_time;
   };
   // Once for each sync. Warns of a pod whose address cannot be listed.
   // REQUIRES: SelectsPods(service).
-  Selection Select(const api::Service& service);
+  SelectedPods Select(const api::Service& service);
 
   // A large Service rests after a write, so that a rolling update costs one write for several
   // changes. The first change after a quiet spell never waits.
@@ -89,4 +89,4 @@ class ServiceTracker {
   std::unordered_map<api::ObjectKey, State> states_;
 };
 
-}  // namespace skiff::controller::backends
+}  // namespace skiff::controller::services

@@ -6,7 +6,7 @@
 #include "pkg/base/strings.h"
 #include "pkg/controller/services/membership.h"
 
-namespace skiff::controller::backends {
+namespace skiff::controller::services {
 namespace {
 
 metrics::Counter& ChangeCounter(metrics::Registry& metrics, std::string_view prefix,
@@ -149,4 +149,4 @@ void SliceWriter::SetTotals(const api::ObjectKey& key, const SliceTotals& totals
   Move(fewest_slices_, before.fewest_slices, totals.fewest_slices);
 }
 
-}  // namespace skiff::controller::backends
+}  // namespace skiff::controller::services

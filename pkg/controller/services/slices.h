@@ -12,7 +12,7 @@
 #include "pkg/api/endpoint_slice.h"
 #include "pkg/controller/services/outputs.h"
 
-namespace skiff::controller::backends {
+namespace skiff::controller::services {
 
 using Slices = std::vector<api::Ptr<api::EndpointSlice>>;
 using SlicePorts = std::vector<api::SlicePort>;
@@ -109,4 +109,4 @@ class SliceWriter {
 // For histograms of entries.
 inline metrics::Buckets EntryBuckets() { return metrics::ExponentialBuckets(2, 2, 15); }
 
-}  // namespace skiff::controller::backends
+}  // namespace skiff::controller::services

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace skiff::controller::backends {
+namespace skiff::controller::services {
 namespace {
 
 using Record = WriteMemory::Record;
@@ -146,4 +146,4 @@ WriteMemory::States::iterator WriteMemory::EraseIfIdleLocked(States::iterator st
   return idle ? states_.erase(state) : std::next(state);
 }
 
-}  // namespace skiff::controller::backends
+}  // namespace skiff::controller::services

@@ -8,7 +8,7 @@
 
 #include "pkg/api/meta.h"
 
-namespace skiff::controller::backends {
+namespace skiff::controller::services {
 
 // What a controller knows of its outputs that its cache does not show yet, by the key that they are
 // synced under. It also tells the watch events of its own writes from other people's. Thread-safe.
@@ -72,4 +72,4 @@ class WriteMemory {
   States states_;
 };
 
-}  // namespace skiff::controller::backends
+}  // namespace skiff::controller::services

@@ -61,7 +61,7 @@ MUTATIONS = (
     Mutation(
         "orphaning-trusts-cache",
         f"{COLLECTOR}/orphaner.cc",
-        {"Status status = census_.Complete(*owner, stop);": "Status status;"},
+        {"Status status = search_.Complete(*owner, stop);": "Status status;"},
         DELETIONS,
         only=("stall",),
     ),

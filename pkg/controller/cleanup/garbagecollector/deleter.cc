@@ -50,12 +50,12 @@ workqueue::Outcome Deleter::Examine(const Node& node, const std::stop_token& sto
 
 // A read that finds nothing tells the graph, which queues the dependents.
 workqueue::Outcome Deleter::LookUp(const Symbol& uid, const std::stop_token& stop) {
-  std::set<Identity> read;
+  std::set<ObjectIdentity> read;
   Status failure;
   Status unreadable;  // Trying again soon will not help.
   bool exists = false;
   bool too_early = false;
-  for (Identity& claim : graph_.OpenClaims(uid)) {
+  for (ObjectIdentity& claim : graph_.OpenClaims(uid)) {
     const std::optional<api::Resource> kind = watches_.FindKind(claim);
     if (!kind) {
       unreadable = UnknownKind(claim).In(StrCat("looking for the owner ", claim.ToString()));
@@ -136,7 +136,7 @@ Result<Deleter::Verdict> Deleter::Judge(const api::ObjectMeta& object,
 
 Result<OwnerClass> Deleter::Classify(const api::OwnerReference& reference,
                                      const Symbol& dependent_ns, const std::stop_token& stop) {
-  const Identity owner = IdentityOf(reference, dependent_ns);
+  const ObjectIdentity owner = IdentityOf(reference, dependent_ns);
   const bool was_absent = graph_.AbsenceOf(owner) != Absence::kUnproved;
   if (!was_absent) {
     const std::optional<api::Resource> kind = watches_.FindKind(owner);
@@ -150,7 +150,7 @@ Result<OwnerClass> Deleter::Classify(const api::OwnerReference& reference,
   return ClassifyFound(reference, *live ? &(*live)->meta : nullptr);
 }
 
-Status Deleter::CarryOut(const Action& action, const Identity& identity,
+Status Deleter::CarryOut(const Action& action, const ObjectIdentity& identity,
                          api::Ptr<api::Object> judged, const std::stop_token& stop) {
   const bool deletes = !action.propagation.empty();
   if (action.new_owners) {

@@ -28,8 +28,8 @@ class Deleter {
   Result<Verdict> Judge(const api::ObjectMeta& object, const std::stop_token& stop);
   Result<OwnerClass> Classify(const api::OwnerReference& reference, const Symbol& dependent_ns,
                               const std::stop_token& stop);
-  Status CarryOut(const Action& action, const Identity& identity, api::Ptr<api::Object> judged,
-                  const std::stop_token& stop);
+  Status CarryOut(const Action& action, const ObjectIdentity& identity,
+                  api::Ptr<api::Object> judged, const std::stop_token& stop);
 
   Graph& graph_;
   Watches& watches_;

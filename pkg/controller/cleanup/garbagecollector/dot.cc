@@ -19,7 +19,7 @@ std::string Escape(std::string_view text) {
 }
 
 void AppendNode(std::string& out, const DrawnNode& drawn) {
-  const Identity& identity = drawn.node.identity;
+  const ObjectIdentity& identity = drawn.node.identity;
   const std::string_view group = api::GroupOf(identity.api_version);
   const std::string_view api_version = identity.api_version;
   const std::string_view version = api_version.substr(api_version.find('/') + 1);

@@ -30,7 +30,8 @@ constexpr settings::Setting<settings::ResourceList> kIgnored{
 
 constexpr Duration kMaxRetryDelay = 10s;
 
-client::Event WrongNamespaceEvent(const Identity& dependent, const api::OwnerReference& owner) {
+client::Event WrongNamespaceEvent(const ObjectIdentity& dependent,
+                                  const api::OwnerReference& owner) {
   return {.object = {.api_version = dependent.api_version,
                      .kind = dependent.kind,
                      .ns = dependent.ns,
@@ -56,7 +57,7 @@ class GarbageCollector final : public Controller {
                 .look_up = [this](const Symbol& uid) { to_delete_.Add(LookUpKey(uid)); },
                 .orphan = [this](const Symbol& uid) { to_orphan_.Add({.name = uid}); },
                 .wrong_namespace =
-                    [&events = context.events](const Identity& dependent,
+                    [&events = context.events](const ObjectIdentity& dependent,
                                                const api::OwnerReference& owner) {
                       events.Record(WrongNamespaceEvent(dependent, owner));
                     }},
@@ -66,7 +67,7 @@ class GarbageCollector final : public Controller {
                    if (leading_) graph_change_count_.Increment();
                  }),
         objects_(context.client, context.clock, watches_, graph_),
-        census_(context.new_client(), context.clock, watches_, graph_) {}
+        search_(context.new_client(), context.clock, watches_, graph_) {}
 
   void Observe(const std::stop_token& stop) override { watches_.Run(stop); }
   bool IsWarm() const override { return watches_.IsWarm(); }
@@ -74,7 +75,7 @@ class GarbageCollector final : public Controller {
   void Run(const std::stop_token& stop) override {
     watches_.CatchUp(stop);
     Deleter deleter(graph_, watches_, objects_);
-    Orphaner orphaner(graph_, watches_, objects_, census_);
+    Orphaner orphaner(graph_, watches_, objects_, search_);
     const workqueue::Workers deleting(to_delete_, workers_,
                                       std::bind_front(&Deleter::Reconcile, &deleter), stop);
     const workqueue::Workers orphaning(to_orphan_, workers_,
@@ -107,7 +108,7 @@ class GarbageCollector final : public Controller {
   Graph graph_;
   Watches watches_;
   Objects objects_;
-  Census census_;
+  DependentSearch search_;
 };
 
 }  // namespace

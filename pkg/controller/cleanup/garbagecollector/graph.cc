@@ -27,7 +27,7 @@ void Graph::Reconsider() {
   if (active_) AskForAllWork(/*with_events=*/false);
 }
 
-void Graph::Observe(const Identity& identity, const api::ObjectMeta& object, WatchId watch) {
+void Graph::Observe(const ObjectIdentity& identity, const api::ObjectMeta& object, WatchId watch) {
   const Symbol& uid = identity.uid;
   if (uid.empty()) return;
   const std::scoped_lock lock(mutex_);
@@ -65,7 +65,7 @@ void Graph::Observe(const Identity& identity, const api::ObjectMeta& object, Wat
   if (node.orphaning != before.orphaning) UpdateOrphaning(uid);
 }
 
-void Graph::NoteAbsent(const Identity& identity) {
+void Graph::NoteAbsent(const ObjectIdentity& identity) {
   const Duration now = clock_.SinceBoot();
   const std::scoped_lock lock(mutex_);
   const Proof proof{.epoch = proof_epoch_, .made = now};
@@ -94,7 +94,7 @@ void Graph::NoteAbsent(const Identity& identity) {
   if (deleted && !OpenClaimsOf(uid).empty()) Ask(work_.look_up, uid);
 }
 
-void Graph::NotePresent(const Identity& identity) {
+void Graph::NotePresent(const ObjectIdentity& identity) {
   const std::scoped_lock lock(mutex_);
   recently_absent_.Erase(identity);
   const auto unseen = unseen_.find(identity.uid);
@@ -118,7 +118,7 @@ void Graph::Forget(const Symbol& uid, WatchId watch) {
   }
 }
 
-void Graph::NoteTerminating(const Identity& identity) {
+void Graph::NoteTerminating(const ObjectIdentity& identity) {
   const std::scoped_lock lock(mutex_);
   if (Node* node = NodeOf(identity)) node->terminating = true;
 }
@@ -130,7 +130,7 @@ std::vector<Node> Graph::Find(const Symbol& uid) {
   return found;
 }
 
-bool Graph::Contains(const Identity& identity) {
+bool Graph::Contains(const ObjectIdentity& identity) {
   const std::scoped_lock lock(mutex_);
   return NodeOf(identity) != nullptr;
 }
@@ -152,7 +152,7 @@ Dependents Graph::SummarizeDependents(const Symbol& uid) {
   return referrers.edges.empty() ? Dependents::kNone : Dependents::kSome;
 }
 
-Absence Graph::AbsenceOf(const Identity& owner) {
+Absence Graph::AbsenceOf(const ObjectIdentity& owner) {
   const std::scoped_lock lock(mutex_);
   const std::optional<PlacedProof> found = ProofOfAbsence(owner);
   if (!found) return Absence::kUnproved;
@@ -162,7 +162,7 @@ Absence Graph::AbsenceOf(const Identity& owner) {
   return holds ? Absence::kProved : Absence::kExpired;
 }
 
-std::vector<Identity> Graph::OpenClaims(const Symbol& uid) {
+std::vector<ObjectIdentity> Graph::OpenClaims(const Symbol& uid) {
   const std::scoped_lock lock(mutex_);
   return OpenClaimsOf(uid);
 }
@@ -239,7 +239,7 @@ DrawnNode Graph::DrawOne(const Symbol& uid) {
     const auto owner_count = [](const auto& entry) { return entry.second.owners.size(); };
     return {.node = std::ranges::max_element(nodes, {}, owner_count)->second};
   }
-  if (const std::vector<Identity> claims = OpenClaimsOf(uid); !claims.empty()) {
+  if (const std::vector<ObjectIdentity> claims = OpenClaimsOf(uid); !claims.empty()) {
     return {.node = {.identity = claims.front()}, .is_virtual = true};
   }
   return {.node = {.identity = IdentityOf(ReferrersOf(uid).edges.front().reference(), Symbol())},
@@ -266,7 +266,7 @@ void Graph::Ask(const std::function<void(const Symbol&)>& work, const Symbol& ui
 // The one rule for when a reference makes its dependent worth a look.
 void Graph::Inspect(const Edge& edge, bool with_event) {
   if (!active_) return;
-  const Identity& dependent = edge.dependent->identity;
+  const ObjectIdentity& dependent = edge.dependent->identity;
   const api::OwnerReference& reference = edge.reference();
   if (const Node* owner = OwnerOf(edge)) {
     if (with_event && !owner->identity.ns.empty() && owner->identity.ns != dependent.ns) {
@@ -331,7 +331,7 @@ void Graph::TidyFormerOwners(const Node& before) {
       referrers_.erase(reference.uid);
       unseen_.erase(reference.uid);
     } else if (const auto unseen = unseen_.find(reference.uid); unseen != unseen_.end()) {
-      std::map<Identity, size_t>& claims = unseen->second.claims;
+      std::map<ObjectIdentity, size_t>& claims = unseen->second.claims;
       const auto claim = claims.find(IdentityOf(reference, before.identity.ns));
       if (claim != claims.end() && claim->second == 0) claims.erase(claim);
     }
@@ -375,7 +375,7 @@ std::ranges::subrange<Graph::Nodes::iterator> Graph::NodesOf(const Symbol& uid) 
   return {first, last};
 }
 
-Node* Graph::NodeOf(const Identity& identity) {
+Node* Graph::NodeOf(const ObjectIdentity& identity) {
   for (auto& [uid, node] : NodesOf(identity.uid)) {
     if (node.identity == identity) return &node;
   }
@@ -409,7 +409,7 @@ bool Graph::MayBeOnWaitCycle(const Node& node) {
          });
 }
 
-std::optional<Graph::PlacedProof> Graph::ProofOfAbsence(Identity owner) {
+std::optional<Graph::PlacedProof> Graph::ProofOfAbsence(ObjectIdentity owner) {
   const auto unseen = unseen_.find(owner.uid);
   const auto find = [&]() -> std::optional<PlacedProof> {
     if (unseen != unseen_.end()) {
@@ -425,8 +425,8 @@ std::optional<Graph::PlacedProof> Graph::ProofOfAbsence(Identity owner) {
   return !here || (anywhere && anywhere->second > here->second) ? anywhere : here;
 }
 
-std::vector<Identity> Graph::OpenClaimsOf(const Symbol& uid) {
-  std::vector<Identity> open;
+std::vector<ObjectIdentity> Graph::OpenClaimsOf(const Symbol& uid) {
+  std::vector<ObjectIdentity> open;
   if (const auto unseen = unseen_.find(uid); unseen != unseen_.end()) {
     for (const auto& [claim, references] : unseen->second.claims) {
       if (!ProofOfAbsence(claim)) open.push_back(claim);

@@ -30,7 +30,7 @@ enum class Absence : std::uint8_t {
 
 // An object that a watch has reported. There is one for each object of the cluster: keep it small.
 struct Node {
-  Identity identity;
+  ObjectIdentity identity;
   SharedList<api::OwnerReference> owners;
   std::uint32_t first_edge = 0;  // Its place among the dependents of its first owner.
   WatchId watch : 24 = 0;
@@ -52,7 +52,7 @@ struct GraphWork {
   std::function<void(const Symbol& uid)> examine;  // It may be garbage, or done waiting.
   std::function<void(const Symbol& uid)> look_up;  // Referenced, and not reported by any watch.
   std::function<void(const Symbol& uid)> orphan;   // It has started or stopped orphaning.
-  std::function<void(const Identity& dependent, const api::OwnerReference&)> wrong_namespace;
+  std::function<void(const ObjectIdentity& dependent, const api::OwnerReference&)> wrong_namespace;
 };
 
 // Who owns whom, by UID, and which owners are proved absent. Thread-safe.
@@ -71,31 +71,31 @@ class Graph {
   void Reconsider();
 
   // Where two watches report one object, the later watch counts.
-  void Observe(const Identity& identity, const api::ObjectMeta& object, WatchId watch);
+  void Observe(const ObjectIdentity& identity, const api::ObjectMeta& object, WatchId watch);
   // A watch reported the deletion, or a live read found nothing there.
-  void NoteAbsent(const Identity& identity);
+  void NoteAbsent(const ObjectIdentity& identity);
   // A live read found the object, which refutes any proof of its absence.
-  void NotePresent(const Identity& identity);
+  void NotePresent(const ObjectIdentity& identity);
   // Call when any resource is listed anew: what was missed may have been a restore.
   void ExpireProofsOfAbsence();
   // `watch` has ended, which says nothing about the object.
   void Forget(const Symbol& uid, WatchId watch);
   // The server accepted our DELETE.
-  void NoteTerminating(const Identity& identity);
+  void NoteTerminating(const ObjectIdentity& identity);
 
   std::vector<Node> Find(const Symbol& uid);
-  bool Contains(const Identity& identity);
+  bool Contains(const ObjectIdentity& identity);
   std::vector<Node> ListDependents(const Symbol& uid);
   Dependents SummarizeDependents(const Symbol& uid);
   // `owner` has the dependent's namespace.
-  Absence AbsenceOf(const Identity& owner);
+  Absence AbsenceOf(const ObjectIdentity& owner);
   // Each place, not yet proved empty, where references put an object that no watch has reported.
-  std::vector<Identity> OpenClaims(const Symbol& uid);
+  std::vector<ObjectIdentity> OpenClaims(const Symbol& uid);
   // Whether a dependent holds this waiting object. Asks for the work that would free it.
   bool CheckBlocked(const Symbol& uid);
 
   struct Orphaning {
-    Identity identity;
+    ObjectIdentity identity;
     Symbol scope;              // The namespace of its dependents. Empty for any.
     std::uint64_t serial = 0;  // Differs each time that the finalizer is set anew.
   };
@@ -130,12 +130,12 @@ class Graph {
     Duration made{};  // By Clock::SinceBoot.
     auto operator<=>(const Proof&) const = default;
   };
-  using PlacedProof = std::pair<Identity, Proof>;
+  using PlacedProof = std::pair<ObjectIdentity, Proof>;
   // A referenced UID that has no node. Each claim is checked by itself, so that a wrong reference
   // harms only the object that carries it.
   struct Unseen {
-    std::map<Identity, size_t> claims;  // With the number of references that make it.
-    std::map<Identity, Proof> absent;
+    std::map<ObjectIdentity, size_t> claims;  // With the number of references that make it.
+    std::map<ObjectIdentity, Proof> absent;
   };
 
   using Nodes = std::unordered_multimap<Symbol, Node>;
@@ -151,13 +151,13 @@ class Graph {
   void UpdateOrphaning(const Symbol& uid);
   std::uint32_t& PlaceOf(const Edge& edge);
   std::ranges::subrange<Nodes::iterator> NodesOf(const Symbol& uid);
-  Node* NodeOf(const Identity& identity);
+  Node* NodeOf(const ObjectIdentity& identity);
   const Node* OwnerOf(const Edge& edge);
   bool Waits(const Symbol& uid);
   const Referrers& ReferrersOf(const Symbol& uid) const;
   bool MayBeOnWaitCycle(const Node& node);
-  std::optional<PlacedProof> ProofOfAbsence(Identity owner);
-  std::vector<Identity> OpenClaimsOf(const Symbol& uid);
+  std::optional<PlacedProof> ProofOfAbsence(ObjectIdentity owner);
+  std::vector<ObjectIdentity> OpenClaimsOf(const Symbol& uid);
   DrawnNode DrawOne(const Symbol& uid);
 
   static constexpr size_t kRecentlyAbsent = 500;
@@ -171,7 +171,7 @@ class Graph {
   std::unordered_map<Edge, std::uint32_t, EdgeHash> later_edges_;  // Like Node::first_edge.
   std::unordered_map<Symbol, Unseen> unseen_;
   // For references that are yet to come.
-  Lru<Identity, Proof> recently_absent_{kRecentlyAbsent};
+  Lru<ObjectIdentity, Proof> recently_absent_{kRecentlyAbsent};
   std::uint64_t proof_epoch_ = 0;  // Proofs of an earlier one have expired.
   std::unordered_map<Symbol, Orphaning> orphaning_;
   std::uint64_t orphaning_serial_ = 0;

@@ -38,7 +38,7 @@ api::ObjectMeta Waiting(const Symbol& name, const std::vector<api::OwnerReferenc
   return Deleted(Meta(name, owners), kForegroundFinalizer);
 }
 
-Identity IdentityOf(const api::ObjectMeta& object) {
+ObjectIdentity IdentityOf(const api::ObjectMeta& object) {
   return garbagecollector::IdentityOf("v1", "ConfigMap", object);
 }
 
@@ -50,7 +50,7 @@ struct TestGraph : Graph {
                .look_up = [this](const Symbol& uid) { work.insert(StrCat("look up ", uid)); },
                .orphan = [this](const Symbol& uid) { work.insert(StrCat("orphan ", uid)); },
                .wrong_namespace =
-                   [this](const Identity& dependent, const api::OwnerReference&) {
+                   [this](const ObjectIdentity& dependent, const api::OwnerReference&) {
                      work.insert(StrCat("event ", dependent.uid));
                    }},
               kStandingClock) {

@@ -11,7 +11,7 @@ constexpr Duration kFinalizerRecheck = 30s;
 
 }  // namespace
 
-Status UnknownKind(const Identity& identity) {
+Status UnknownKind(const ObjectIdentity& identity) {
   return Invalid(
       StrCat("the kind ", identity.kind, " of ", identity.api_version, " is not served"));
 }
@@ -33,7 +33,7 @@ workqueue::Outcome ForEachNode(const std::vector<Node>& nodes,
   return soonest;
 }
 
-Result<api::Ptr<api::Object>> Objects::Read(Identity identity, const std::stop_token& stop) {
+Result<api::Ptr<api::Object>> Objects::Read(ObjectIdentity identity, const std::stop_token& stop) {
   const std::optional<api::Resource> resource = watches_.FindKind(identity);
   if (!resource) return UnknownKind(identity);
   if (!resource->namespaced) {
@@ -53,17 +53,17 @@ Result<api::Ptr<api::Object>> Objects::Read(Identity identity, const std::stop_t
   return ReadByList(*resource, identity, stop);
 }
 
-Result<api::Ptr<api::Object>> Objects::ReadKnown(const Identity& identity,
+Result<api::Ptr<api::Object>> Objects::ReadKnown(const ObjectIdentity& identity,
                                                  const std::stop_token& stop) {
   const std::optional<api::Resource> resource = watches_.FindResource(identity);
   if (!resource || watches_.FindKind(identity)) return Read(identity, stop);
-  Identity placed = identity;
+  ObjectIdentity placed = identity;
   if (!resource->namespaced) placed.ns = Symbol();
   return ReadByList(*resource, placed, stop);
 }
 
 Result<api::Ptr<api::Object>> Objects::ReadByList(const api::Resource& resource,
-                                                  const Identity& identity,
+                                                  const ObjectIdentity& identity,
                                                   const std::stop_token& stop) {
   // The selector only shortens the list, and a server may ignore it.
   client::ListOptions options{
@@ -79,13 +79,14 @@ Result<api::Ptr<api::Object>> Objects::ReadByList(const api::Resource& resource,
   return NoteFound(identity, list->items.empty() ? nullptr : list->items.front());
 }
 
-api::Ptr<api::Object> Objects::NoteFound(const Identity& identity, api::Ptr<api::Object> found) {
+api::Ptr<api::Object> Objects::NoteFound(const ObjectIdentity& identity,
+                                         api::Ptr<api::Object> found) {
   if (found && found->meta.uid == identity.uid) return found;
   graph_.NoteAbsent(identity);
   return nullptr;
 }
 
-Result<api::Ptr<api::Object>> Objects::ConfirmAbsent(const Identity& owner,
+Result<api::Ptr<api::Object>> Objects::ConfirmAbsent(const ObjectIdentity& owner,
                                                      const std::stop_token& stop) {
   const auto is_proved = [&] { return graph_.AbsenceOf(owner) == Absence::kProved; };
   if (is_proved()) return nullptr;
@@ -99,7 +100,7 @@ Result<api::Ptr<api::Object>> Objects::ConfirmAbsent(const Identity& owner,
   return live;
 }
 
-Result<api::Ptr<api::Object>> Objects::RenewProof(const Identity& owner,
+Result<api::Ptr<api::Object>> Objects::RenewProof(const ObjectIdentity& owner,
                                                   const std::stop_token& stop) {
   if (!watches_.FindResource(owner)) {
     // Nothing can be read of a kind that is gone, so the proof stands for as long as that is true.
@@ -113,7 +114,7 @@ Result<api::Ptr<api::Object>> Objects::RenewProof(const Identity& owner,
   return live;
 }
 
-Result<api::Ptr<api::Object>> Objects::SetOwners(const Identity& identity,
+Result<api::Ptr<api::Object>> Objects::SetOwners(const ObjectIdentity& identity,
                                                  const api::ObjectMeta& judged,
                                                  const std::vector<api::OwnerReference>& owners,
                                                  std::string reason, const std::stop_token& stop) {
@@ -123,7 +124,7 @@ Result<api::Ptr<api::Object>> Objects::SetOwners(const Identity& identity,
                   std::move(reason), stop);
 }
 
-Status Objects::Delete(const Identity& identity, const api::ObjectMeta& judged,
+Status Objects::Delete(const ObjectIdentity& identity, const api::ObjectMeta& judged,
                        std::string_view propagation, std::string reason,
                        const std::stop_token& stop) {
   const std::optional<api::Resource> resource = watches_.FindKind(identity);
@@ -139,8 +140,8 @@ Status Objects::Delete(const Identity& identity, const api::ObjectMeta& judged,
   return {};
 }
 
-workqueue::Outcome Objects::RemoveFinalizer(const Identity& identity, std::string_view finalizer,
-                                            const std::string& reason,
+workqueue::Outcome Objects::RemoveFinalizer(const ObjectIdentity& identity,
+                                            std::string_view finalizer, const std::string& reason,
                                             const std::stop_token& stop) {
   Duration pause = 10ms;
   for (int attempt = 1;; ++attempt, pause *= 5) {
@@ -169,7 +170,7 @@ workqueue::Outcome Objects::RemoveFinalizer(const Identity& identity, std::strin
 }
 
 // A merge patch works for every kind, and replaces the whole list.
-Result<api::Ptr<api::Object>> Objects::SetField(const Identity& identity,
+Result<api::Ptr<api::Object>> Objects::SetField(const ObjectIdentity& identity,
                                                 const api::ObjectMeta& judged,
                                                 std::string_view field, const Json& value,
                                                 std::string reason, const std::stop_token& stop) {

@@ -16,7 +16,7 @@ namespace skiff::controller::garbagecollector {
 // How often a write that met a conflict is tried before its key backs off.
 inline constexpr int kWriteAttempts = 4;
 
-Status UnknownKind(const Identity& identity);
+Status UnknownKind(const ObjectIdentity& identity);
 // Backs off for longer after UnknownKind, since the kind's arrival queues the key anyway.
 workqueue::Outcome RetryAfter(Status error);
 
@@ -33,32 +33,38 @@ class Objects {
       : client_(client), clock_(clock), watches_(watches), graph_(graph) {}
 
   // A live read. Null where the object is proved absent, which the graph then knows too.
-  Result<api::Ptr<api::Object>> Read(Identity identity, const std::stop_token& stop);
+  Result<api::Ptr<api::Object>> Read(ObjectIdentity identity, const std::stop_token& stop);
   // For an object that a watch or list has shown. As Read, but by a list where its kind lacks the
   // verb `get`.
-  Result<api::Ptr<api::Object>> ReadKnown(const Identity& identity, const std::stop_token& stop);
+  Result<api::Ptr<api::Object>> ReadKnown(const ObjectIdentity& identity,
+                                          const std::stop_token& stop);
   // For an owner whose absence was proved before. As Read, but with no request while that proof
   // holds, and with one for all who ask at once.
-  Result<api::Ptr<api::Object>> ConfirmAbsent(const Identity& owner, const std::stop_token& stop);
+  Result<api::Ptr<api::Object>> ConfirmAbsent(const ObjectIdentity& owner,
+                                              const std::stop_token& stop);
 
   // Returns the stored object, or null in a dry run.
-  Result<api::Ptr<api::Object>> SetOwners(const Identity& identity, const api::ObjectMeta& judged,
+  Result<api::Ptr<api::Object>> SetOwners(const ObjectIdentity& identity,
+                                          const api::ObjectMeta& judged,
                                           const std::vector<api::OwnerReference>& owners,
                                           std::string reason, const std::stop_token& stop);
-  Status Delete(const Identity& identity, const api::ObjectMeta& judged,
+  Status Delete(const ObjectIdentity& identity, const api::ObjectMeta& judged,
                 std::string_view propagation, std::string reason, const std::stop_token& stop);
   // The last step of a foreground or orphan deletion.
-  workqueue::Outcome RemoveFinalizer(const Identity& identity, std::string_view finalizer,
+  workqueue::Outcome RemoveFinalizer(const ObjectIdentity& identity, std::string_view finalizer,
                                      const std::string& reason, const std::stop_token& stop);
 
  private:
-  Result<api::Ptr<api::Object>> ReadByList(const api::Resource& resource, const Identity& identity,
+  Result<api::Ptr<api::Object>> ReadByList(const api::Resource& resource,
+                                           const ObjectIdentity& identity,
                                            const std::stop_token& stop);
-  Result<api::Ptr<api::Object>> RenewProof(const Identity& owner, const std::stop_token& stop);
-  api::Ptr<api::Object> NoteFound(const Identity& identity, api::Ptr<api::Object> found);
-  Result<api::Ptr<api::Object>> SetField(const Identity& identity, const api::ObjectMeta& judged,
-                                         std::string_view field, const Json& value,
-                                         std::string reason, const std::stop_token& stop);
+  Result<api::Ptr<api::Object>> RenewProof(const ObjectIdentity& owner,
+                                           const std::stop_token& stop);
+  api::Ptr<api::Object> NoteFound(const ObjectIdentity& identity, api::Ptr<api::Object> found);
+  Result<api::Ptr<api::Object>> SetField(const ObjectIdentity& identity,
+                                         const api::ObjectMeta& judged, std::string_view field,
+                                         const Json& value, std::string reason,
+                                         const std::stop_token& stop);
 
   client::Client& client_;
   Clock& clock_;
@@ -66,7 +72,7 @@ class Objects {
   Graph& graph_;
   std::mutex mutex_;
   std::condition_variable renewed_;
-  std::unordered_set<Identity> renewing_;
+  std::unordered_set<ObjectIdentity> renewing_;
 };
 
 }  // namespace skiff::controller::garbagecollector

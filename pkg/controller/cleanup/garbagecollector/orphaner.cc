@@ -14,7 +14,7 @@ workqueue::Outcome Orphaner::Reconcile(const workqueue::Key& key, const std::sto
   const Symbol& uid = key.name;
   const std::optional<Graph::Orphaning> owner = graph_.FindOrphaning(uid);
   if (!owner) {
-    census_.Forget(uid);
+    search_.Forget(uid);
     return workqueue::Settled{};
   }
   if (!watches_.GraphIsComplete()) return workqueue::Settled{};
@@ -22,8 +22,8 @@ workqueue::Outcome Orphaner::Reconcile(const workqueue::Key& key, const std::sto
   const std::vector<Node> nodes = graph_.Find(uid);
   Releases done;
   ReleaseKnown(owner->identity, done, stop);
-  Status status = census_.Complete(*owner, stop);
-  ReleaseSighted(owner->identity, done, stop);
+  Status status = search_.Complete(*owner, stop);
+  ReleaseListed(owner->identity, done, stop);
   // The graph may have learnt of dependents that are younger than the lists.
   ReleaseKnown(owner->identity, done, stop);
 
@@ -39,11 +39,12 @@ workqueue::Outcome Orphaner::Reconcile(const workqueue::Key& key, const std::sto
                                     stop);
   });
   // Should the finalizer come back unseen, these lists would be too old for it.
-  if (std::holds_alternative<workqueue::Revisit>(outcome)) census_.Forget(uid);
+  if (std::holds_alternative<workqueue::Revisit>(outcome)) search_.Forget(uid);
   return outcome;
 }
 
-void Orphaner::ReleaseKnown(const Identity& owner, Releases& done, const std::stop_token& stop) {
+void Orphaner::ReleaseKnown(const ObjectIdentity& owner, Releases& done,
+                            const std::stop_token& stop) {
   std::vector<Release*> due;
   for (const Node& dependent : graph_.ListDependents(owner.uid)) {
     const auto [place, is_new] = done.try_emplace(dependent.identity);
@@ -54,36 +55,38 @@ void Orphaner::ReleaseKnown(const Identity& owner, Releases& done, const std::st
   Send(owner, due, stop);
 }
 
-void Orphaner::ReleaseSighted(const Identity& owner, Releases& done, const std::stop_token& stop) {
-  std::vector<Sighting> sightings = census_.Take(owner.uid);
+void Orphaner::ReleaseListed(const ObjectIdentity& owner, Releases& done,
+                             const std::stop_token& stop) {
+  std::vector<ListedDependent> dependents = search_.Take(owner.uid);
   std::vector<Release*> due;
-  std::unordered_set<Identity> seen;
-  for (const Sighting& sighting : sightings) {
-    if (!seen.insert(sighting.identity).second) continue;
-    Release& release = done[sighting.identity];
+  std::unordered_set<ObjectIdentity> seen;
+  for (const ListedDependent& listed : dependents) {
+    if (!seen.insert(listed.identity).second) continue;
+    Release& release = done[listed.identity];
     // The list may have been made before we released that very version.
-    const bool handled = release.copy && !sighting.resource_version.empty() &&
-                         release.copy->meta.resource_version == sighting.resource_version;
+    const bool handled = release.copy && !listed.resource_version.empty() &&
+                         release.copy->meta.resource_version == listed.resource_version;
     if (handled || !release.status.ok()) continue;
-    release = {.dependent = sighting.identity};
+    release = {.dependent = listed.identity};
     due.push_back(&release);
   }
   Send(owner, due, stop);
-  std::erase_if(sightings,
-                [&](const Sighting& sighting) { return done.at(sighting.identity).status.ok(); });
-  census_.PutBack(owner.uid, sightings);
+  std::erase_if(dependents, [&](const ListedDependent& listed) {
+    return done.at(listed.identity).status.ok();
+  });
+  search_.PutBack(owner.uid, dependents);
 }
 
-void Orphaner::Send(const Identity& owner, const std::vector<Release*>& releases,
+void Orphaner::Send(const ObjectIdentity& owner, const std::vector<Release*>& releases,
                     const std::stop_token& stop) {
   ForEachInParallel(releases.size(), kPatchesAtOnce, [&](size_t i) {
     releases[i]->status = RemoveReference(owner, *releases[i], stop);
   });
 }
 
-Status Orphaner::RemoveReference(const Identity& owner, Release& release,
+Status Orphaner::RemoveReference(const ObjectIdentity& owner, Release& release,
                                  const std::stop_token& stop) {
-  const Identity& dependent = release.dependent;
+  const ObjectIdentity& dependent = release.dependent;
   // Its resource is gone for good only once the graph has let it go. Should it come back with the
   // reference, it would be deleted.
   if (!watches_.FindResource(dependent) && !graph_.Contains(dependent)) {

@@ -39,22 +39,23 @@ bool IsWaiting(const api::ObjectMeta& object) {
   return object.terminating() && object.HasFinalizer(kForegroundFinalizer) && !IsOrphaning(object);
 }
 
-std::string Identity::ToString() const { return StrCat(kind, ' ', key().ToString()); }
+std::string ObjectIdentity::ToString() const { return StrCat(kind, ' ', key().ToString()); }
 
-bool Identity::operator==(const Identity& other) const {
+bool ObjectIdentity::operator==(const ObjectIdentity& other) const {
   return uid == other.uid && name == other.name && ns == other.ns && kind == other.kind &&
          SameGroup(api_version, other.api_version);
 }
 
-bool Identity::operator<(const Identity& other) const {
-  const auto parts = [](const Identity& of) {
+bool ObjectIdentity::operator<(const ObjectIdentity& other) const {
+  const auto parts = [](const ObjectIdentity& of) {
     return std::tuple(of.kind.view(), api::GroupOf(of.api_version), of.ns.view(), of.name.view(),
                       of.uid.view());
   };
   return parts(*this) < parts(other);
 }
 
-Identity IdentityOf(const Symbol& api_version, const Symbol& kind, const api::ObjectMeta& object) {
+ObjectIdentity IdentityOf(const Symbol& api_version, const Symbol& kind,
+                          const api::ObjectMeta& object) {
   return {.api_version = api_version,
           .kind = kind,
           .ns = object.ns,
@@ -62,7 +63,7 @@ Identity IdentityOf(const Symbol& api_version, const Symbol& kind, const api::Ob
           .uid = object.uid};
 }
 
-Identity IdentityOf(const api::OwnerReference& reference, const Symbol& ns) {
+ObjectIdentity IdentityOf(const api::OwnerReference& reference, const Symbol& ns) {
   return {.api_version = reference.api_version,
           .kind = reference.kind,
           .ns = ns,
@@ -75,7 +76,7 @@ bool NamesKind(std::string_view written, std::string_view kind) {
 }
 
 bool Matches(const api::OwnerReference& reference, const Symbol& dependent_ns,
-             const Identity& owner) {
+             const ObjectIdentity& owner) {
   return reference.uid == owner.uid && reference.name == owner.name &&
          NamesKind(reference.kind, owner.kind) &&
          SameGroup(reference.api_version, owner.api_version) &&

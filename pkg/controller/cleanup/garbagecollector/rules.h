@@ -29,7 +29,7 @@ inline bool IsBlocking(const api::OwnerReference& reference) {
 
 // Where an object is, or is said to be. Comparisons ignore the version: every version of a group
 // serves the same objects.
-struct Identity {
+struct ObjectIdentity {
   Symbol api_version;
   Symbol kind;
   Symbol ns;
@@ -40,19 +40,20 @@ struct Identity {
   // "Secret shop/key"
   std::string ToString() const;
   size_t Hash() const { return HashOf(uid, ns, name); }
-  bool operator==(const Identity& other) const;
-  bool operator<(const Identity& other) const;
+  bool operator==(const ObjectIdentity& other) const;
+  bool operator<(const ObjectIdentity& other) const;
 };
 
-Identity IdentityOf(const Symbol& api_version, const Symbol& kind, const api::ObjectMeta& object);
+ObjectIdentity IdentityOf(const Symbol& api_version, const Symbol& kind,
+                          const api::ObjectMeta& object);
 // The owner that `reference` names, if that is in the namespace `ns`.
-Identity IdentityOf(const api::OwnerReference& reference, const Symbol& ns);
+ObjectIdentity IdentityOf(const api::OwnerReference& reference, const Symbol& ns);
 
 // Hand-written references often have the kind in lower case.
 bool NamesKind(std::string_view written, std::string_view kind);
 // Whether a dependent in `dependent_ns` means `owner` by `reference`.
 bool Matches(const api::OwnerReference& reference, const Symbol& dependent_ns,
-             const Identity& owner);
+             const ObjectIdentity& owner);
 
 enum class OwnerClass : std::uint8_t {
   kSolid,        // Keeps the dependent.

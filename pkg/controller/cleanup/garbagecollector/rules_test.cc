@@ -17,7 +17,7 @@ using enum OwnerClass;
 TEST(Rules, ReferenceMatchesAtAnyVersionOfTheOwnersGroup) {
   const api::OwnerReference reference{
       .api_version = "apps/v1", .kind = "Deployment", .name = "web", .uid = "u"};
-  const std::vector<std::pair<Identity, bool>> cases = {
+  const std::vector<std::pair<ObjectIdentity, bool>> cases = {
       {{"apps/v1", "Deployment", "shop", "web", "u"}, true},
       {{"apps/v2", "Deployment", "shop", "web", "u"}, true},
       {{"apps/v1", "Deployment", "", "web", "u"}, true},

@@ -107,7 +107,7 @@ class ConfigMaps final : public client::Transport {
   }
 
   void Report(const api::ObjectMeta& object) {
-    const Identity identity = IdentityOf("v1", "ConfigMap", object);
+    const ObjectIdentity identity = IdentityOf("v1", "ConfigMap", object);
     Exists(object) ? graph_.Observe(identity, object, 0) : graph_.NoteAbsent(identity);
   }
 
@@ -156,15 +156,15 @@ class VeryLargeGraph : public testing::TestWithParam<std::tuple<Shape, std::stri
   Graph graph_{{.examine = [this](const Symbol& uid) { to_delete_.Add(ExamineKey(uid)); },
                 .look_up = [this](const Symbol& uid) { to_delete_.Add(LookUpKey(uid)); },
                 .orphan = [this](const Symbol& uid) { to_orphan_.Add({.name = uid}); },
-                .wrong_namespace = [](const Identity&, const api::OwnerReference&) {}},
+                .wrong_namespace = [](const ObjectIdentity&, const api::OwnerReference&) {}},
                world_.clock};
   std::shared_ptr<ConfigMaps> stored_ = std::make_shared<ConfigMaps>(graph_);
   client::Client client_{stored_, {.qps = -1}, world_.clock, world_.metrics};
   Watches watches_{world_.context, {}, graph_, [] {}};
   Objects objects_{client_, world_.clock, watches_, graph_};
-  Census census_{client_, world_.clock, watches_, graph_};
+  DependentSearch search_{client_, world_.clock, watches_, graph_};
   Deleter deleter_{graph_, watches_, objects_};
-  Orphaner orphaner_{graph_, watches_, objects_, census_};
+  Orphaner orphaner_{graph_, watches_, objects_, search_};
 };
 
 TEST_P(VeryLargeGraph, FollowsTheDeletionOfItsFirstObject) {

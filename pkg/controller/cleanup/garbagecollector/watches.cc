@@ -124,13 +124,13 @@ Status Watches::EnsureNoneOmitted() {
   return {};
 }
 
-std::optional<api::Resource> Watches::FindKind(const Identity& identity) const {
+std::optional<api::Resource> Watches::FindKind(const ObjectIdentity& identity) const {
   const std::scoped_lock lock(mutex_);
   const api::Resource* found = kinds_.Find(identity.api_version, identity.kind);
   return found == nullptr ? std::nullopt : std::optional(*found);
 }
 
-std::optional<api::Resource> Watches::FindResource(const Identity& identity) const {
+std::optional<api::Resource> Watches::FindResource(const ObjectIdentity& identity) const {
   if (auto resource = FindKind(identity)) return resource;
   const std::scoped_lock lock(mutex_);
   std::optional<api::Resource> found;

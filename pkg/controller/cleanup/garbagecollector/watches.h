@@ -60,9 +60,9 @@ class Watches {
   // Fails for a while after discovery has dropped a resource whose CRD still exists.
   Status EnsureNoneOmitted();
 
-  std::optional<api::Resource> FindKind(const Identity& identity) const;
+  std::optional<api::Resource> FindKind(const ObjectIdentity& identity) const;
   // For an object that a watch or list has shown: also where its kind lacks the verb `get`.
-  std::optional<api::Resource> FindResource(const Identity& identity) const;
+  std::optional<api::Resource> FindResource(const ObjectIdentity& identity) const;
   // The watches of the resources that discovery has not dropped.
   std::vector<std::shared_ptr<const Watch>> Served() const;
   // The first lists have arrived, or have been waited for long enough. Never reverts. The graph

@@ -190,14 +190,14 @@ class Collector : public testing::Test {
   Graph graph_{{.examine = [this](const Symbol& uid) { to_delete_.Add(ExamineKey(uid)); },
                 .look_up = [this](const Symbol& uid) { to_delete_.Add(LookUpKey(uid)); },
                 .orphan = [this](const Symbol& uid) { to_orphan_.Add({.name = uid}); },
-                .wrong_namespace = [](const Identity&, const api::OwnerReference&) {}},
+                .wrong_namespace = [](const ObjectIdentity&, const api::OwnerReference&) {}},
                world_.clock};
   Watches watches_{
       world_.context, {{.group = "ignored.test", .resource = "gadgets"}}, graph_, [] {}};
   Objects objects_{world_.client, worker_clock_, watches_, graph_};
-  Census census_{world_.client, world_.clock, watches_, graph_};
+  DependentSearch search_{world_.client, world_.clock, watches_, graph_};
   Deleter deleter_{graph_, watches_, objects_};
-  Orphaner orphaner_{graph_, watches_, objects_, census_};
+  Orphaner orphaner_{graph_, watches_, objects_, search_};
   workqueue::Reconciler deleting_ = std::bind_front(&Deleter::Reconcile, &deleter_);
 
   const Spec owner_{.name = "owner"};

@@ -162,7 +162,7 @@ Status PodGc::Send(const api::ObjectKey& key, const ForceDeletion& plan,
   }
   if (!plan.deletion) return {};
   const Status status = client_.Delete(api::Pod::kResource, key, *plan.deletion, stop);
-  return nodeutil::WasGone(status, key.name) ? Status() : status;
+  return WasGone(status, key.name) ? Status() : status;
 }
 
 Definition Define() {

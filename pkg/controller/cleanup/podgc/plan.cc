@@ -11,8 +11,8 @@
 namespace skiff::controller::podgc {
 namespace {
 
-constexpr nodeutil::DisruptionCause kNodeGone{.reason = "DeletionByPodGC",
-                                              .message = "PodGC: node no longer exists"};
+constexpr DisruptionCause kNodeGone{.reason = "DeletionByPodGC",
+                                    .message = "PodGC: node no longer exists"};
 
 // It was force-deleted before, and another DELETE would change nothing.
 bool IsHeldByFinalizers(const api::Pod& pod) {
@@ -42,9 +42,8 @@ Pods TerminatedExcess(const Pods& pods, int threshold) {
 
 bool IsOutOfService(const api::Node& node) {
   return node.ready != api::ConditionStatus::kTrue &&
-         std::ranges::any_of(node.taints, [](const api::Taint& taint) {
-           return taint.key == nodeutil::kOutOfService;
-         });
+         std::ranges::any_of(node.taints,
+                             [](const api::Taint& taint) { return taint.key == kOutOfService; });
 }
 
 Garbage FindGarbage(const Pods& pods, const std::vector<api::Ptr<api::Node>>& nodes,
@@ -77,9 +76,9 @@ ForceDeletion PlanForceDeletion(const api::Pod& pod, const Rule& rule, Time now)
   if (!pod.finished()) {
     Json status = Json::Object({{"phase", "Failed"}, {"observedGeneration", pod.generation}});
     const std::optional<Json> condition =
-        rule.node_is_gone ? nodeutil::PlanDisruptionTarget(pod, kNodeGone, now) : std::nullopt;
+        rule.node_is_gone ? PlanDisruptionTarget(pod, kNodeGone, now) : std::nullopt;
     if (condition) status.Set("conditions", Json::Array({*condition}));
-    plan.patch = nodeutil::PodStatusPatch(pod, status, rule.reason);
+    plan.patch = PodStatusPatch(pod, status, rule.reason);
   }
   if (!IsHeldByFinalizers(pod)) {
     plan.deletion = {.uid = pod.meta.uid, .grace_seconds = 0, .reason = std::string(rule.reason)};

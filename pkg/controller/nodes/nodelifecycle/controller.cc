@@ -61,7 +61,7 @@ Definition Define() {
           .alias = "nodelifecycle",
           .client_name = "node-controller",
           .event_source = "node-controller",
-          .settings = {kMonitorPeriod, nodeutil::kMonitorGracePeriod, kStartupGracePeriod,
+          .settings = {kMonitorPeriod, nodes::kMonitorGracePeriod, kStartupGracePeriod,
                        kEvictionRate, kSecondaryEvictionRate, kLargeZoneSize, kUnhealthyZoneShare},
           .create = Create<NodeLifecycle>};
 }

@@ -10,7 +10,7 @@ Health::Health(const api::Node& node, Instant now, Time wall_now)
     : last_heard_(now),
       heartbeat_time_(node.ready_heartbeat_time),
       has_ready_(node.ready != ConditionStatus::kAbsent) {
-  if (!has_ready_) last_heard_ -= nodeutil::Between(node.creation_time, wall_now);
+  if (!has_ready_) last_heard_ -= nodes::Between(node.creation_time, wall_now);
 }
 
 void Health::Observe(const api::Node& node, Instant now) {

@@ -56,7 +56,7 @@ Monitor::Monitor(Context& context, NodeStore& nodes, PodMarker& marker, Tainter&
       pass_seconds_(
           context.metrics.GetHistogram(kPassSeconds, metrics::ExponentialBuckets(0.01, 4, 8))),
       period_(context.settings.Get(kMonitorPeriod)),
-      grace_{.monitor = context.settings.Get(nodeutil::kMonitorGracePeriod),
+      grace_{.monitor = context.settings.Get(nodes::kMonitorGracePeriod),
              .startup = context.settings.Get(kStartupGracePeriod)},
       zones_({.rate = context.settings.Get(kEvictionRate),
               .secondary_rate = context.settings.Get(kSecondaryEvictionRate),
@@ -173,7 +173,7 @@ void Monitor::ConfirmSilence(const Visits& visits, const std::stop_token& stop) 
 void Monitor::LookForRecoveries(Visits& visits, const std::stop_token& stop) {
   const auto may_be_back = [](const Visit& visit) {
     return visit.record->health.TakeRenewal() && visit.node->ready == ConditionStatus::kUnknown &&
-           nodeutil::HasHealthTaint(*visit.node);
+           HasHealthTaint(*visit.node);
   };
   const auto read = [&](Visit& visit) {
     const Symbol name = visit.node->meta.name;

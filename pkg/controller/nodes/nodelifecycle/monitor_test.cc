@@ -181,7 +181,7 @@ TEST_F(MonitorTest, PodThatTurnsReadyAgainMakesUsReadTheNode) {
 }
 
 TEST_F(MonitorTest, RenewedLeaseRevealsARecoveryThatTheNodeCacheMisses) {
-  const std::vector<api::Taint> taints = {NoExecute(nodeutil::kUnreachable)};
+  const std::vector<api::Taint> taints = {NoExecute(kUnreachable)};
   world_.Put(MakeNode("node", kUnknown, taints));
   RenewLive();
   PassAfter(51s);
@@ -205,7 +205,7 @@ TEST_F(MonitorTest, NodeThatRecoversBeforeItsTurnGetsNoTaint) {
 }
 
 TEST_F(MonitorTest, AllDownShedsTaintsDespiteAFailureAndItsEndRestartsGrace) {
-  world_.Put(MakeNode("node", kFalse, {NoExecute(nodeutil::kNotReady)}));
+  world_.Put(MakeNode("node", kFalse, {NoExecute(kNotReady)}));
   PassAfter(5s);
   EXPECT_EQ(world_.NewWrites(), Lines{});
 
@@ -229,7 +229,7 @@ TEST_F(MonitorTest, TaintThatLandsAfterAllWentDownIsShed) {
   alive_.ready = kFalse;
   world_.server->On(kTaintWrite, [this](const fakes::SeenRequest& request) {
     if (request.body.contains("NoExecute")) PassAfter(5s);
-    return world_.Reply(MakeNode("node", kFalse, {NoExecute(nodeutil::kNotReady)}));
+    return world_.Reply(MakeNode("node", kFalse, {NoExecute(kNotReady)}));
   });
   ServeQueues();
   EXPECT_EQ(world_.NewWrites(), Lines(2, kTaintWrite));

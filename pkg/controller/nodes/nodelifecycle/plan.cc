@@ -13,9 +13,6 @@ namespace skiff::controller::nodelifecycle {
 namespace {
 
 using enum api::ConditionStatus;
-using nodeutil::kNoExecute;
-using nodeutil::kNotReady;
-using nodeutil::kUnreachable;
 
 Json Precondition(const api::Object& object) {
   return Json::Object({{"resourceVersion", object.meta.resource_version}});
@@ -37,29 +34,30 @@ Json ToJson(const api::Taint& taint) {
   return json;
 }
 
-struct Wish {
+struct WantedTaint {
   std::string_view key;
   bool present = false;
 };
 
 // One patch adds and removes, so an exchange never leaves the node without a taint.
-Plan PlanTaints(const api::Node& node, std::string_view effect, std::initializer_list<Wish> wishes,
-                Time now) {
-  const auto fulfilled = [&](const Wish& wish) {
-    return nodeutil::HasTaint(node, wish.key, effect) == wish.present;
+Plan PlanTaints(const api::Node& node, std::string_view effect,
+                std::initializer_list<WantedTaint> all_wanted, Time now) {
+  const auto fulfilled = [&](const WantedTaint& wanted) {
+    return HasTaint(node, wanted.key, effect) == wanted.present;
   };
-  if (std::ranges::all_of(wishes, fulfilled)) return std::nullopt;
+  if (std::ranges::all_of(all_wanted, fulfilled)) return std::nullopt;
 
   std::vector<api::Taint> taints = node.taints;
   std::vector<std::string> changes;
-  for (const Wish& wish : wishes) {
-    if (fulfilled(wish)) continue;
-    changes.push_back(StrCat(wish.present ? "add" : "remove", " taint ", wish.key, ':', effect));
-    if (wish.present) {
-      taints.push_back({.key = wish.key, .effect = effect, .time_added = now});
+  for (const WantedTaint& wanted : all_wanted) {
+    if (fulfilled(wanted)) continue;
+    changes.push_back(
+        StrCat(wanted.present ? "add" : "remove", " taint ", wanted.key, ':', effect));
+    if (wanted.present) {
+      taints.push_back({.key = wanted.key, .effect = effect, .time_added = now});
     } else {
       std::erase_if(taints, [&](const api::Taint& taint) {
-        return taint.key == wish.key && taint.effect == effect;
+        return taint.key == wanted.key && taint.effect == effect;
       });
     }
   }
@@ -105,7 +103,7 @@ Plan PlanUnknown(const api::Node& node, Time now) {
 
 Plan PlanNoSchedule(const api::Node& node, Time now) {
   return PlanTaints(
-      node, nodeutil::kNoSchedule,
+      node, kNoSchedule,
       {{.key = kNotReady, .present = node.ready == kFalse},
        {.key = kUnreachable, .present = node.ready == kUnknown},
        {.key = "node.kubernetes.io/memory-pressure", .present = node.memory_pressure == kTrue},
@@ -134,9 +132,7 @@ Plan PlanBetaLabels(const api::Node& node) {
                        .reason = "copy the os and arch labels to their beta names"};
 }
 
-bool AwaitsNoExecute(const api::Node& node) {
-  return IsUnready(node) && !nodeutil::HasHealthTaint(node);
-}
+bool AwaitsNoExecute(const api::Node& node) { return IsUnready(node) && !HasHealthTaint(node); }
 
 Plan PlanNoExecute(const api::Node& node, Time now) {
   if (node.ready == kAbsent) return std::nullopt;
@@ -147,7 +143,7 @@ Plan PlanNoExecute(const api::Node& node, Time now) {
 }
 
 Plan PlanNoExecuteOutOfTurn(const api::Node& node, Time now) {
-  return nodeutil::HasHealthTaint(node) ? PlanNoExecute(node, now) : std::nullopt;
+  return HasHealthTaint(node) ? PlanNoExecute(node, now) : std::nullopt;
 }
 
 Plan PlanWithoutNoExecute(const api::Node& node, Time now) {

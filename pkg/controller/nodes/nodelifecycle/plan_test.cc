@@ -16,8 +16,6 @@ using enum api::ConditionStatus;
 using fakes::kLongAgo;
 using fakes::MakeNode;
 using fakes::NoExecute;
-using nodeutil::kNotReady;
-using nodeutil::kUnreachable;
 
 constexpr Time kNow = fakes::FakeClock::kStart;
 constexpr Instant kStart(1000h);

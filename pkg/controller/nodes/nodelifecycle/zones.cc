@@ -96,18 +96,18 @@ Zones::Zone& Zones::FindOrAdd(const std::string& key, Instant now) {
 }
 
 void Zones::Judge(const std::vector<Member>& members, Instant now) {
-  struct Census {
+  struct DependentSearch {
     ZoneCount count;
     std::vector<Symbol> waiting;
   };
-  std::map<std::string, Census> by_zone;
+  std::map<std::string, DependentSearch> by_zone;
   ZoneCount total;
   for (const auto& [node, skipped] : members) {
-    Census& census = by_zone[ZoneOf(*node)];
+    DependentSearch& search = by_zone[ZoneOf(*node)];
     if (skipped) continue;
-    if (AwaitsNoExecute(*node)) census.waiting.push_back(node->meta.name);
+    if (AwaitsNoExecute(*node)) search.waiting.push_back(node->meta.name);
     if (node->labels.Has("node.kubernetes.io/exclude-disruption")) continue;
-    for (ZoneCount* count : {&census.count, &total}) {
+    for (ZoneCount* count : {&search.count, &total}) {
       ++count->size;
       if (node->ready != api::ConditionStatus::kTrue) ++count->not_ready;
     }
@@ -123,12 +123,12 @@ void Zones::Judge(const std::vector<Member>& members, Instant now) {
     if (vanished) entry.second.Report({});
     return vanished;
   });
-  for (auto& [key, census] : by_zone) {
-    if (all_down_) census.waiting.clear();
+  for (auto& [key, search] : by_zone) {
+    if (all_down_) search.waiting.clear();
     Zone& zone = FindOrAdd(key, now);
-    zone.Report(census.count);
-    zone.limiter.SetRate(all_down_ ? 0 : RateOf(census.count, policy_), now);
-    zone.KeepWaiting(census.waiting);
+    zone.Report(search.count);
+    zone.limiter.SetRate(all_down_ ? 0 : RateOf(search.count, policy_), now);
+    zone.KeepWaiting(search.waiting);
   }
 }
 

@@ -89,8 +89,8 @@ Outcome TaintEviction::Attempt(const Eviction& eviction, const std::stop_token& 
     RecordEvent(events_, pod, "Marking for deletion");
     schedule_.Update(pod, [](Eviction& stored) { stored.announced = true; });
   }
-  if (const auto condition = nodeutil::PlanDisruptionTarget(pod, kCause, clock_.WallNow())) {
-    const client::Patch patch = nodeutil::PodStatusPatch(
+  if (const auto condition = PlanDisruptionTarget(pod, kCause, clock_.WallNow())) {
+    const client::Patch patch = PodStatusPatch(
         pod, Json::Object({{"conditions", Json::Array({*condition})}}), ReasonFor(pod));
     const Status status = client_.SendPatch<api::Pod>(key, patch, stop).status();
     if (status.ProvesAbsent(key.name)) return Finish(eviction);
@@ -119,7 +119,7 @@ std::optional<Outcome> TaintEviction::FindObjection(const Eviction& eviction,
 
   // What held us up has also kept this node from shedding its taint. It gets time as at a start.
   const Instant now = clock_.Now();
-  if (node.ready == api::ConditionStatus::kTrue && nodeutil::HasHealthTaint(node) &&
+  if (node.ready == api::ConditionStatus::kTrue && HasHealthTaint(node) &&
       eviction.deadline.counted_down && !eviction.postponed && now - eviction.deadline.at > kLate) {
     const Duration delay =
         std::min(schedule_.grace(), ToleranceOf(pod, eviction.node->taints).limit.value_or(0s));
@@ -151,7 +151,7 @@ Outcome TaintEviction::Delete(const Eviction& eviction, const std::stop_token& s
   const api::Pod& pod = *eviction.pod;
   const Status status = client_.Delete(api::Pod::kResource, pod.meta.key(),
                                        {.uid = pod.meta.uid, .reason = ReasonFor(pod)}, stop);
-  if (!status.ok() && !nodeutil::WasGone(status, pod.meta.name)) return Retry{.cause = status};
+  if (!status.ok() && !WasGone(status, pod.meta.name)) return Retry{.cause = status};
   if (status.ok() && !client_.dry_run()) {
     LOG(INFO) << "evicted pod " << pod.meta.key() << " from node " << pod.node_name;
     deletions_.Increment();
@@ -169,7 +169,7 @@ Definition Define() {
   return {.name = "taint-eviction-controller",
           .client_name = "node-controller",
           .event_source = "taint-eviction-controller",
-          .settings = {nodeutil::kMonitorGracePeriod},
+          .settings = {nodes::kMonitorGracePeriod},
           .create = Create<TaintEviction>};
 }
 

@@ -204,7 +204,7 @@ TEST_F(EvictionTest, SlowPatchIsFollowedByAnotherRead) {
 }
 
 TEST_F(EvictionTest, RecoveredNodeGetsTimeToShedItsTaintAfterAPause) {
-  StartCountdown(nodeutil::kUnreachable);
+  StartCountdown(kUnreachable);
   EXPECT_EQ(WritesAfter(1h), Lines{});
   EXPECT_EQ(WritesAfter(49s), Lines{});
   EXPECT_EQ(WritesAfter(1h), Evicted());

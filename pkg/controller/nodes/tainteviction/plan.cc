@@ -33,7 +33,7 @@ Duration LimitOf(std::int64_t seconds) {
 Taints NoExecuteTaints(const api::Node& node) {
   Taints taints;
   for (const api::Taint& taint : node.taints) {
-    if (taint.effect == nodeutil::kNoExecute) taints.push_back(taint);
+    if (taint.effect == kNoExecute) taints.push_back(taint);
   }
   return taints;
 }
@@ -55,9 +55,7 @@ Tolerance ToleranceOf(const api::Pod& pod, const Taints& taints) {
   return tolerance;
 }
 
-bool IsEvicted(const api::Pod& pod) {
-  return pod.meta.terminating() && nodeutil::IsDisruptedBy(pod, kCause);
-}
+bool IsEvicted(const api::Pod& pod) { return pod.meta.terminating() && IsDisruptedBy(pod, kCause); }
 
 std::optional<Deadline> PlanDeadline(const api::Pod& pod, const Taints& taints,
                                      const std::optional<Deadline>& current, Instant now) {
@@ -78,7 +76,7 @@ std::optional<Deadline> PlanDeadlineAtStart(const api::Pod& pod, const Taints& t
     const api::Toleration* used = TolerationFor(pod, taint);
     if (used == nullptr || !used->seconds || !taint.time_added) continue;
     const Duration limit = LimitOf(*used->seconds);
-    const Duration served = nodeutil::Between(std::max(*taint.time_added, arrival), wall_now);
+    const Duration served = nodes::Between(std::max(*taint.time_added, arrival), wall_now);
     const Duration left = std::clamp(limit - served, std::min(grace, limit), limit);
     deadline->at = std::min(deadline->at, now + left);
   }

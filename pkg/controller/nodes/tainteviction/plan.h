@@ -9,7 +9,7 @@
 
 namespace skiff::controller::tainteviction {
 
-inline constexpr nodeutil::DisruptionCause kCause{
+inline constexpr DisruptionCause kCause{
     .reason = "DeletionByTaintManager",
     .message = "Taint manager: deleting due to NoExecute taint"};
 

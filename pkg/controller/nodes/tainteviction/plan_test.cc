@@ -130,7 +130,7 @@ TEST(PlanDisruptionTarget, KeepsTheTransitionTimeOfATrueCondition) {
   api::Pod pod = MakePod("p", "n");
   pod.generation = 2;
   const auto plan = [&] {
-    return nodeutil::PlanDisruptionTarget(pod, {.reason = "R", .message = "m"}, kWallNow)
+    return PlanDisruptionTarget(pod, {.reason = "R", .message = "m"}, kWallNow)
         .value_or(nullptr)
         .text();
   };

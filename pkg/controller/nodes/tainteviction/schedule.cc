@@ -36,7 +36,7 @@ Schedule::Schedule(Context& context)
       pods_by_node_(IndexPodsByNode(pods_)),
       events_(context.events),
       clock_(context.clock),
-      grace_(context.settings.Get(nodeutil::kMonitorGracePeriod)),
+      grace_(context.settings.Get(nodes::kMonitorGracePeriod)),
       node_queue_(context.MakeQueue({.name = "noexec_taint_node"})),
       pod_queue_(context.MakeQueue({.name = "noexec_taint_pod"})) {
   nodes_.AddHandler(std::bind_front(&Schedule::OnNode, this));

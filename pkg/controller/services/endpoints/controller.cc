@@ -13,7 +13,7 @@ namespace {
 
 using workqueue::Key;
 using workqueue::Outcome;
-using Outputs = backends::Outputs<api::Endpoints>;
+using Outputs = services::Outputs<api::Endpoints>;
 
 constexpr settings::Setting<int> kWorkers{
     {.flag = "concurrent-endpoint-syncs",
@@ -38,7 +38,7 @@ class EndpointsController final : public Controller {
       : client_(context.client),
         events_(context.events),
         workers_(context.settings.Get(kWorkers)),
-        queue_(context.MakeQueue({.name = "endpoint", .max_delay = backends::kLongestRetryDelay})),
+        queue_(context.MakeQueue({.name = "endpoint", .max_delay = services::kLongestRetryDelay})),
         tracker_(context, queue_, context.settings.Get(kBatchPeriod)),
         outputs_(context, &KeyOf,
                  [this](const Key& key, bool deleted) { OnForeignChange(key, deleted); }) {}
@@ -57,7 +57,7 @@ class EndpointsController final : public Controller {
     for (const api::Ptr<api::Endpoints>& endpoints : outputs_.cached().List()) {
       const Key key = endpoints->meta.key();
       if (tracker_.services().Find(key) == nullptr &&
-          !endpoints->annotations.Has(backends::kLeaderAnnotation)) {
+          !endpoints->annotations.Has(services::kLeaderAnnotation)) {
         queue_.Add(key);
       }
     }
@@ -65,12 +65,12 @@ class EndpointsController final : public Controller {
 
   void OnForeignChange(const Key& key, bool deleted) {
     const api::Ptr<api::Service> service = tracker_.services().Find(key);
-    if (service == nullptr || !backends::SelectsPods(*service)) return;
+    if (service == nullptr || !services::SelectsPods(*service)) return;
     if (deleted) {
       queue_.Add(key);
     } else if (queue_.IsOpen()) {
       NoteEdit(key);
-      queue_.AddAfter(key, backends::kForeignChangeDelay);
+      queue_.AddAfter(key, services::kForeignChangeDelay);
     }
   }
 
@@ -88,18 +88,18 @@ class EndpointsController final : public Controller {
   // second step first, and nothing would bring back what we overwrote.
   Status ConfirmSelector(const Key& key, const std::stop_token& stop) {
     const Result<api::Ptr<api::Service>> live = client_.Get<api::Service>(key, stop);
-    if (live && !backends::SelectsPods(**live)) return Failed("the cached Service is out of date");
+    if (live && !services::SelectsPods(**live)) return Failed("the cached Service is out of date");
     return live.status();
   }
 
   Outcome Reconcile(const Key& key, const std::stop_token& stop) {
     const api::Ptr<api::Service> service = tracker_.services().Find(key);
-    if (service == nullptr || !backends::SelectsPods(*service)) TakeEdit(key);
+    if (service == nullptr || !services::SelectsPods(*service)) TakeEdit(key);
     if (service == nullptr) {
       tracker_.Forget(key);
       return DeleteLeftover(key, stop);
     }
-    if (!backends::SelectsPods(*service)) return workqueue::Settled{};
+    if (!services::SelectsPods(*service)) return workqueue::Settled{};
     if (const auto rest = tracker_.RestLeft(key)) return workqueue::Revisit{*rest};
 
     Outputs::Sync sync(outputs_, key, stop);
@@ -108,15 +108,15 @@ class EndpointsController final : public Controller {
     const std::optional<Write> write = PlanEndpoints(*service, pods, stored, trigger_time);
     const bool edited = TakeEdit(key);
     if (!write) return workqueue::Settled{};
-    if (const Status doubt = edited ? ConfirmSelector(key, stop) : Status(); !doubt.ok()) {
+    if (const Status confirmed = edited ? ConfirmSelector(key, stop) : Status(); !confirmed.ok()) {
       NoteEdit(key);
-      return workqueue::Retry{.cause = doubt};
+      return workqueue::Retry{.cause = confirmed};
     }
 
     const Status status = stored == nullptr ? sync.Create(write->endpoints, write->reason)
                                             : sync.Update(write->endpoints, write->reason);
     if (status.ok()) tracker_.RestAfterWrite(key, pods.size());
-    if (status.ok() || backends::NamespaceIsTerminating(status)) return workqueue::Settled{};
+    if (status.ok() || services::NamespaceIsTerminating(status)) return workqueue::Settled{};
     if (edited || sync.outdated()) NoteEdit(key);
     if (sync.outdated()) return workqueue::Revisit{};
     if (status.fault() != Fault::kCancelled) {
@@ -152,7 +152,7 @@ class EndpointsController final : public Controller {
   client::EventRecorder& events_;
   const int workers_;
   workqueue::WorkQueue queue_;
-  backends::ServiceTracker tracker_;
+  services::ServiceTracker tracker_;
   std::mutex edited_mutex_;
   std::unordered_set<Key> edited_;  // By somebody else, and not yet synced.
   Outputs outputs_;

@@ -10,25 +10,25 @@
 namespace skiff::controller::endpoints {
 namespace {
 
-using backends::Standing;
-using backends::Subsets;
+using services::Standing;
+using services::Subsets;
 using Addresses = std::vector<api::EndpointAddress>;
 using AddressList = Addresses api::EndpointSubset::*;
 
 constexpr AddressList kReady = &api::EndpointSubset::ready;
 constexpr AddressList kNotReady = &api::EndpointSubset::not_ready;
 
-Subsets WantedSubsets(const api::Service& service, const backends::Pods& selected) {
+Subsets WantedSubsets(const api::Service& service, const services::Pods& selected) {
   const Symbol& family = service.ip_families[0];
-  backends::GroupsByPorts<api::EndpointPort, api::EndpointSubset> groups(service);
+  services::GroupsByPorts<api::EndpointPort, api::EndpointSubset> groups(service);
   for (const api::Ptr<api::Pod>& pod : selected) {
-    const Standing standing = backends::StandingOf(service, *pod, family, /*node_exists=*/true);
+    const Standing standing = services::StandingOf(service, *pod, family, /*node_exists=*/true);
     if (standing != Standing::kReady && standing != Standing::kNotReady) continue;
     Addresses& list = groups.Of(*pod).*(standing == Standing::kReady ? kReady : kNotReady);
-    list.push_back({.ip = *backends::IpOf(*pod, family),
-                    .hostname = backends::HostnameOf(service, *pod),
+    list.push_back({.ip = *services::IpOf(*pod, family),
+                    .hostname = services::HostnameOf(service, *pod),
                     .node_name = pod->node_name,
-                    .target = backends::TargetOf(*pod)});
+                    .target = services::TargetOf(*pod)});
   }
   const bool needs_no_port = service.headless && service.ports.empty();
   Subsets subsets;
@@ -37,7 +37,7 @@ Subsets WantedSubsets(const api::Service& service, const backends::Pods& selecte
     subset.ports = ports;
     subsets.push_back(std::move(subset));
   }
-  return backends::Pack(subsets);
+  return services::Pack(subsets);
 }
 
 size_t Count(const Subsets& subsets, AddressList list) {
@@ -77,16 +77,16 @@ void OrderLike(const Subsets& stored, Subsets& wanted) {
 
 bool SameAddress(const api::EndpointAddress& a, const api::EndpointAddress& b) {
   return a.ip == b.ip && a.hostname == b.hostname && a.node_name == b.node_name &&
-         backends::SameTarget(a.target, b.target);
+         services::SameTarget(a.target, b.target);
 }
 
 bool SameAddresses(const Addresses& stored, const Addresses& wanted) {
   if (std::ranges::equal(stored, wanted, SameAddress)) return true;
-  if (stored.size() != wanted.size() || std::ranges::is_sorted(stored, backends::AddressBefore)) {
+  if (stored.size() != wanted.size() || std::ranges::is_sorted(stored, services::AddressBefore)) {
     return false;
   }
   Addresses sorted = stored;
-  std::ranges::sort(sorted, backends::AddressBefore);
+  std::ranges::sort(sorted, services::AddressBefore);
   return std::ranges::equal(sorted, wanted, SameAddress);
 }
 
@@ -109,7 +109,7 @@ bool Truncate(Subsets& subsets) {
   return true;
 }
 
-std::optional<Write> PlanEndpoints(const api::Service& service, const backends::Pods& selected,
+std::optional<Write> PlanEndpoints(const api::Service& service, const services::Pods& selected,
                                    const api::Endpoints* stored, std::optional<Time> trigger_time) {
   static const api::StringMap::Entry kManagedBy{.key = "endpoints.kubernetes.io/managed-by",
                                                 .value = "endpoint-controller"};
@@ -121,7 +121,7 @@ std::optional<Write> PlanEndpoints(const api::Service& service, const backends::
   }
   next.meta.ns = service.meta.ns;
   next.meta.name = service.meta.name;
-  next.labels = backends::OutputLabels(service, {kManagedBy});
+  next.labels = services::OutputLabels(service, {kManagedBy});
   const bool truncated = Truncate(next.subsets);
   next.annotations = truncated ? next.annotations.With(kOverCapacityAnnotation, "truncated")
                                : next.annotations.Without(kOverCapacityAnnotation);
@@ -137,7 +137,7 @@ std::optional<Write> PlanEndpoints(const api::Service& service, const backends::
   } else {
     return std::nullopt;
   }
-  next.annotations = backends::WithTriggerTime(next.annotations, trigger_time);
+  next.annotations = services::WithTriggerTime(next.annotations, trigger_time);
   return Write{.endpoints = std::move(next), .reason = std::move(reason)};
 }
 

@@ -13,7 +13,7 @@ inline constexpr size_t kCapacity = 1000;
 inline constexpr std::string_view kOverCapacityAnnotation = "endpoints.kubernetes.io/over-capacity";
 
 // Cuts the subsets down to kCapacity addresses in all, ready ones first. False where they fit.
-bool Truncate(backends::Subsets& subsets);
+bool Truncate(services::Subsets& subsets);
 
 struct Write {
   api::Endpoints endpoints;
@@ -21,7 +21,7 @@ struct Write {
 };
 
 // Nothing where `stored`, which may be null, is right already.
-std::optional<Write> PlanEndpoints(const api::Service& service, const backends::Pods& selected,
+std::optional<Write> PlanEndpoints(const api::Service& service, const services::Pods& selected,
                                    const api::Endpoints* stored, std::optional<Time> trigger_time);
 
 }  // namespace skiff::controller::endpoints

@@ -44,7 +44,7 @@ TEST(Truncate, SharesOutTheCapacityReadyFirst) {
       {{{2000, 0}, {1, 0}}, {{1000, 0}}},
   };
   for (const auto& [given, expected] : cases) {
-    backends::Subsets subsets(given.size());
+    services::Subsets subsets(given.size());
     for (size_t i = 0; i < given.size(); ++i) {
       subsets[i].ready.resize(given[i].first);
       subsets[i].not_ready.resize(given[i].second);
@@ -64,9 +64,9 @@ TEST(PlanEndpoints, ListsCandidatesByReadiness) {
   pods[3].phase = "Succeeded";
   const auto address = [&](size_t i) {
     return api::EndpointAddress{
-        .ip = pods[i].ips[0], .node_name = "a", .target = backends::TargetOf(pods[i])};
+        .ip = pods[i].ips[0], .node_name = "a", .target = services::TargetOf(pods[i])};
   };
-  const backends::Subsets expected{{.ready = {address(0)},
+  const services::Subsets expected{{.ready = {address(0)},
                                     .not_ready = {address(1)},
                                     .ports = {{.name = "http", .protocol = "TCP", .port = 80}}}};
   EXPECT_TRUE(Created(WebService(), pods).subsets == expected);
@@ -87,7 +87,7 @@ TEST(PlanEndpoints, WritesOnlyRealDifferences) {
       {[](api::Endpoints& e) { std::ranges::reverse(e.subsets); }, ""},
       {[](api::Endpoints& e) { std::ranges::reverse(e.subsets[1].ready); }, ""},
       {[](api::Endpoints& e) { e.subsets[0].ready[0].target.resource_version = "7"; }, ""},
-      {[](api::Endpoints& e) { e.labels = e.labels.With(backends::kHeadlessLabel, ""); },
+      {[](api::Endpoints& e) { e.labels = e.labels.With(services::kHeadlessLabel, ""); },
        "copy the Service's labels"},
       {[](api::Endpoints& e) { e.annotations = e.annotations.With("theirs", "x"); }, ""},
       {[](api::Endpoints& e) { e.labels = e.labels.With("stray", "x"); },
@@ -113,7 +113,7 @@ TEST(PlanEndpoints, AnUpdateKeepsWhatOthersAdded) {
   api::Endpoints stored = Created(WebService(), {});
   stored.meta.finalizers = {"theirs"};
   stored.meta.resource_version = "7";
-  stored.annotations = {{"theirs", "x"}, {backends::kTriggerTimeAnnotation, "old"}};
+  stored.annotations = {{"theirs", "x"}, {services::kTriggerTimeAnnotation, "old"}};
   const api::Endpoints next =
       PlanEndpoints(WebService(), Shared<api::Pod>({WebPod(1)}), &stored, std::nullopt)
           .value_or(Write())

@@ -47,7 +47,7 @@ constexpr settings::Setting<bool> kPreferSame{
              "PreferSameTrafficDistribution sets this too."}};
 
 std::optional<Key> KeyOf(const api::EndpointSlice& slice) {
-  return backends::ServiceOf(slice, api::EndpointSlice::kSliceController);
+  return services::ServiceOf(slice, api::EndpointSlice::kSliceController);
 }
 
 // All under the empty key.
@@ -140,10 +140,10 @@ class SliceController final : public Controller {
         max_entries_(static_cast<size_t>(context.settings.Get(kMaxEntries))),
         prefer_same_(context.settings.Get(kPreferSame)),
         foreign_change_delay_(
-            std::max(context.settings.Get(kBatchPeriod), backends::kForeignChangeDelay)),
+            std::max(context.settings.Get(kBatchPeriod), services::kForeignChangeDelay)),
         queue_(context.MakeQueue({.name = "endpoint_slice",
                                   .base_delay = 1s,
-                                  .max_delay = backends::kLongestRetryDelay})),
+                                  .max_delay = services::kLongestRetryDelay})),
         tracker_(context, queue_, context.settings.Get(kBatchPeriod)),
         pods_by_node_(IndexPodsByNode(tracker_.pods())),
         auto_services_(tracker_.services().AddIndex("auto-hints", &AutoHintKeys)),
@@ -197,7 +197,7 @@ class SliceController final : public Controller {
   Outcome Reconcile(const Key& key, const std::stop_token& stop) {
     const api::Ptr<api::Service> service = tracker_.services().Find(key);
     if (service == nullptr) tracker_.Forget(key);
-    if (service == nullptr || !backends::SelectsPods(*service)) {
+    if (service == nullptr || !services::SelectsPods(*service)) {
       hint_reporter_.Forget(key);
       writer_.SetTotals(key, {});
       successes_.Increment();
@@ -205,7 +205,7 @@ class SliceController final : public Controller {
     }
     if (const auto rest = tracker_.RestLeft(key)) return workqueue::Revisit{*rest};
 
-    backends::SliceOutputs::Sync sync(outputs_, key, stop);
+    services::SliceOutputs::Sync sync(outputs_, key, stop);
     const auto [pods, trigger_time] = tracker_.Select(*service);
     const PlanOptions options{.max_entries = max_entries_,
                               .hints = HintModeOf(*service, prefer_same_),
@@ -232,12 +232,12 @@ class SliceController final : public Controller {
 
   // Sends the plan's writes, and returns all that makes the sync a failure.
   std::vector<std::string> Carry(const Plan& plan, const Key& key,
-                                 backends::SliceOutputs::Sync& sync) {
+                                 services::SliceOutputs::Sync& sync) {
     std::vector<std::string> errors;
     for (const FamilyPlan& family : plan.families) {
       writer_.Observe(family.changes);
       const Status status = writer_.Send(family.writes, sync);
-      if (backends::NamespaceIsTerminating(status)) return {};
+      if (services::NamespaceIsTerminating(status)) return {};
       if (!status.ok()) errors.push_back(status.message());
     }
     if (const Status status = writer_.Send(plan.former_families, sync); !status.ok()) {
@@ -269,11 +269,11 @@ class SliceController final : public Controller {
   const bool prefer_same_;
   const Duration foreign_change_delay_;
   workqueue::WorkQueue queue_;
-  backends::ServiceTracker tracker_;
+  services::ServiceTracker tracker_;
   const cache::Index<api::Pod> pods_by_node_;
   const cache::Index<api::Service> auto_services_;
-  backends::SliceOutputs outputs_;
-  backends::SliceWriter writer_;
+  services::SliceOutputs outputs_;
+  services::SliceWriter writer_;
   HintReporter hint_reporter_;
   metrics::Counter& successes_;
   metrics::Counter& stale_syncs_;

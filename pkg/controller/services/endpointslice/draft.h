@@ -10,11 +10,11 @@ namespace skiff::controller::endpointslice {
 class Draft {
  public:
   explicit Draft(api::Ptr<api::EndpointSlice> stored) : stored_(std::move(stored)) {}
-  explicit Draft(backends::SlicePorts ports) : new_ports_(std::move(ports)), dirty_(true) {}
+  explicit Draft(services::SlicePorts ports) : new_ports_(std::move(ports)), dirty_(true) {}
 
   // Null for a new slice.
   const api::Ptr<api::EndpointSlice>& stored() const { return stored_; }
-  const backends::SlicePorts& ports() const { return stored_ ? stored_->ports : new_ports_; }
+  const services::SlicePorts& ports() const { return stored_ ? stored_->ports : new_ports_; }
   const std::vector<api::SliceEntry>& entries() const {
     return dirty_ ? edited_ : stored_->entries;
   }
@@ -29,7 +29,7 @@ class Draft {
 
  private:
   api::Ptr<api::EndpointSlice> stored_;
-  backends::SlicePorts new_ports_;
+  services::SlicePorts new_ports_;
   std::vector<api::SliceEntry> edited_;
   bool dirty_ = false;
 };

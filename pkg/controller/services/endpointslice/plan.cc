@@ -10,11 +10,11 @@
 namespace skiff::controller::endpointslice {
 namespace {
 
-using backends::EntrySet;
-using backends::SlicePorts;
-using backends::Slices;
-using backends::Standing;
-using Groups = backends::GroupsByPorts<api::SlicePort, EntrySet>;
+using services::EntrySet;
+using services::SlicePorts;
+using services::Slices;
+using services::Standing;
+using Groups = services::GroupsByPorts<api::SlicePort, EntrySet>;
 
 bool IsOwnedBy(const api::EndpointSlice& slice, const api::Service& service) {
   return std::ranges::any_of(slice.meta.owners, [&](const api::OwnerReference& owner) {
@@ -26,7 +26,7 @@ api::StringMap LabelsFor(const api::Service& service) {
   static const Symbol kServiceName = api::EndpointSlice::kServiceNameLabel;
   static const api::StringMap::Entry kManagedBy{.key = api::EndpointSlice::kManagedByLabel,
                                                 .value = api::EndpointSlice::kSliceController};
-  return backends::OutputLabels(service,
+  return services::OutputLabels(service,
                                 {kManagedBy, {.key = kServiceName, .value = service.meta.name}});
 }
 
@@ -50,7 +50,7 @@ class FamilyPlanner {
         whole_(whole),
         plan_(whole.families.emplace_back(FamilyPlan{.family = family})) {}
 
-  void Run(const backends::Pods& selected, const Slices& stored) {
+  void Run(const services::Pods& selected, const Slices& stored) {
     std::map<SlicePorts, Slices> by_ports = SortOut(stored);
     Groups groups(service_);
     for (const api::Ptr<api::Pod>& pod : selected) AddEntry(pod, groups);
@@ -58,7 +58,7 @@ class FamilyPlanner {
       whole_.totals.entries += wanted.size();
       whole_.totals.fewest_slices +=
           (wanted.size() + options_.max_entries - 1) / options_.max_entries;
-      const auto matching = by_ports.extract(backends::Sorted(ports));
+      const auto matching = by_ports.extract(services::Sorted(ports));
       ReconcileGroup(ports, wanted, matching ? matching.mapped() : Slices());
     }
     for (const auto& [ports, slices] : by_ports) {
@@ -86,7 +86,7 @@ class FamilyPlanner {
     for (const auto& slice : stored) {
       if (slice->address_type != plan_.family) continue;
       if (IsOwnedBy(*slice, service_)) {
-        owned[backends::Sorted(slice->ports)].push_back(slice);
+        owned[services::Sorted(slice->ports)].push_back(slice);
       } else if (!orphaning) {
         plan_.writes.deletes.push_back(
             {.slice = slice, .reason = "its Service does not own it", .reusable = false});
@@ -98,16 +98,16 @@ class FamilyPlanner {
   void AddEntry(const api::Ptr<api::Pod>& pod, Groups& groups) {
     const auto node = topology_.zones.find(pod->node_name);
     const bool node_exists = node != topology_.zones.end();
-    const Standing standing = backends::StandingOf(service_, *pod, plan_.family, node_exists);
+    const Standing standing = services::StandingOf(service_, *pod, plan_.family, node_exists);
     if (standing == Standing::kNodeMissing) whole_.on_missing_nodes.push_back(pod);
     if (standing < Standing::kTerminating) return;
     groups.Of(*pod).insert({.addresses = pod->ips.size() == 1 ? pod->ips
-                                                              : SharedList<Symbol>{*backends::IpOf(
+                                                              : SharedList<Symbol>{*services::IpOf(
                                                                     *pod, plan_.family)},
-                            .hostname = backends::HostnameOf(service_, *pod),
+                            .hostname = services::HostnameOf(service_, *pod),
                             .node_name = pod->node_name,
                             .zone = node_exists ? node->second : Symbol(),
-                            .target = backends::TargetOf(*pod),
+                            .target = services::TargetOf(*pod),
                             .ready = standing == Standing::kReady,
                             .serving = pod->ready == api::ConditionStatus::kTrue,
                             .terminating = pod->meta.terminating()});
@@ -125,7 +125,7 @@ class FamilyPlanner {
     }
     if (wanted.empty()) return;
     plan_.changes.added += wanted.size();
-    std::vector<api::SliceEntry> entries = backends::TakeSorted(wanted);
+    std::vector<api::SliceEntry> entries = services::TakeSorted(wanted);
     std::span<api::SliceEntry> fresh = entries;
     const size_t max = options_.max_entries;
 
@@ -154,7 +154,7 @@ class FamilyPlanner {
         draft.Edit();
         continue;
       }
-      if (!backends::SameState(entry, match.value())) {
+      if (!services::SameState(entry, match.value())) {
         ++plan_.changes.updated;
         draft.Edit()[kept] = std::move(match.value());
       } else if (draft.dirty()) {
@@ -189,10 +189,10 @@ class FamilyPlanner {
     // Auto may have worked out the very hints that a slice had.
     if (same_entries && stored->labels == labels_) return;
 
-    api::EndpointSlice slice = backends::NewSlice(service_.meta, "Service", plan_.family);
+    api::EndpointSlice slice = services::NewSlice(service_.meta, "Service", plan_.family);
     if (stored != nullptr) static_cast<api::WholeObject&>(slice) = *stored;
     slice.labels = labels_;
-    slice.annotations = backends::WithTriggerTime(slice.annotations, options_.trigger_time);
+    slice.annotations = services::WithTriggerTime(slice.annotations, options_.trigger_time);
     slice.ports = draft.ports();
     slice.entries = std::move(draft.Edit());
 
@@ -215,11 +215,11 @@ class FamilyPlanner {
 
 }  // namespace
 
-Plan PlanSlices(const api::Service& service, const backends::Pods& selected, const Slices& stored,
+Plan PlanSlices(const api::Service& service, const services::Pods& selected, const Slices& stored,
                 const Topology& topology, const PlanOptions& options) {
   Plan plan;
   for (const Symbol& family : service.ip_families) {
-    if (!backends::IsKnownAddressType(family)) continue;
+    if (!services::IsKnownAddressType(family)) continue;
     FamilyPlanner(service, family, topology, options, plan).Run(selected, stored);
   }
   for (const auto& slice : stored) {
@@ -228,7 +228,7 @@ Plan PlanSlices(const api::Service& service, const backends::Pods& selected, con
           {.slice = slice, .reason = "its Service lacks that address family"});
     }
   }
-  backends::Pods& skipped = plan.on_missing_nodes;
+  services::Pods& skipped = plan.on_missing_nodes;
   std::ranges::sort(skipped, {}, [](const auto& pod) { return pod->meta.name.view(); });
   skipped.erase(std::ranges::unique(skipped).begin(), skipped.end());
   return plan;

@@ -24,20 +24,20 @@ struct PlanOptions {
 
 struct FamilyPlan {
   Symbol family;
-  backends::SliceWrites writes;
-  backends::EntryChanges changes;
+  services::SliceWrites writes;
+  services::EntryChanges changes;
   std::optional<std::string> auto_refusal;  // Why Auto gives no hints.
 };
 
 struct Plan {
   std::vector<FamilyPlan> families;
-  backends::SliceWrites former_families;
-  backends::Pods on_missing_nodes;  // Left out. Sorted by name.
-  backends::SliceTotals totals;
+  services::SliceWrites former_families;
+  services::Pods on_missing_nodes;  // Left out. Sorted by name.
+  services::SliceTotals totals;
 };
 
-Plan PlanSlices(const api::Service& service, const backends::Pods& selected,
-                const backends::Slices& stored, const Topology& topology,
+Plan PlanSlices(const api::Service& service, const services::Pods& selected,
+                const services::Slices& stored, const Topology& topology,
                 const PlanOptions& options);
 
 }  // namespace skiff::controller::endpointslice

@@ -39,7 +39,7 @@ struct Cluster {
       return text;
     };
     std::vector<std::string> words;
-    const auto add = [&](const backends::SliceWrites& writes) {
+    const auto add = [&](const services::SliceWrites& writes) {
       for (const auto& put : writes.creates) words.push_back(StrCat('+', digits(put.slice)));
       for (const auto& put : writes.updates) {
         words.push_back(StrCat(put.slice.meta.name, '=', digits(put.slice)));

@@ -34,7 +34,7 @@ constexpr settings::Setting<Duration> kBatchPeriod{
      .configz = "EndpointSliceMirroringController.MirroringEndpointUpdatesBatchPeriod"}};
 
 std::optional<Key> KeyOf(const api::EndpointSlice& slice) {
-  return backends::ServiceOf(slice, api::EndpointSlice::kMirroringController);
+  return services::ServiceOf(slice, api::EndpointSlice::kMirroringController);
 }
 
 bool LacksSelector(const api::Service* service) {
@@ -51,7 +51,7 @@ class MirroringController final : public Controller {
         batch_period_(context.settings.Get(kBatchPeriod)),
         queue_(context.MakeQueue({.name = "endpoint_slice_mirroring",
                                   .base_delay = 1s,
-                                  .max_delay = backends::kLongestRetryDelay})),
+                                  .max_delay = services::kLongestRetryDelay})),
         services_(context.Require<api::Service>()),
         endpoints_(context.Require<api::Endpoints>()),
         outputs_(context, &KeyOf,
@@ -60,11 +60,11 @@ class MirroringController final : public Controller {
         updated_(context.metrics.GetHistogram(
             {.name = "endpoint_slice_mirroring_controller_endpoints_updated_per_sync",
              .help = "Endpoints that a sync changes."},
-            backends::EntryBuckets())),
+            services::EntryBuckets())),
         skipped_(context.metrics.GetHistogram(
             {.name = "endpoint_slice_mirroring_controller_addresses_skipped_per_sync",
              .help = "Addresses that a sync leaves out, as invalid or over the limit."},
-            backends::EntryBuckets())),
+            services::EntryBuckets())),
         seconds_(context.metrics.GetHistogram(
             {.name = "endpoint_slice_mirroring_controller_endpoints_sync_duration",
              .help = "Seconds that a sync takes."},
@@ -96,7 +96,7 @@ class MirroringController final : public Controller {
  private:
   Outcome Reconcile(const Key& key, const std::stop_token& stop) {
     const Instant start = clock_.Now();
-    backends::SliceOutputs::Sync sync(outputs_, key, stop);
+    services::SliceOutputs::Sync sync(outputs_, key, stop);
     const api::Ptr<api::Endpoints> endpoints = endpoints_.Find(key);
     const bool mirrored = ShouldMirror(services_.Find(key).get(), endpoints.get());
     const Plan plan = mirrored ? PlanMirror(*endpoints, sync.current(), max_per_subset_)
@@ -107,10 +107,10 @@ class MirroringController final : public Controller {
     Status failure;
     for (const auto& [family, writes] : plan.families) {
       if (Status status = writer_.Send(writes, sync); !status.ok()) failure = std::move(status);
-      if (backends::NamespaceIsTerminating(failure)) break;
+      if (services::NamespaceIsTerminating(failure)) break;
     }
     seconds_.Observe(ToSeconds(clock_.Now() - start));
-    if (backends::NamespaceIsTerminating(failure)) return workqueue::Settled{};
+    if (services::NamespaceIsTerminating(failure)) return workqueue::Settled{};
     if (sync.outdated()) return workqueue::Revisit{};
     return workqueue::SettledIfOk(failure);
   }
@@ -145,8 +145,8 @@ class MirroringController final : public Controller {
   workqueue::WorkQueue queue_;
   const cache::Lister<api::Service> services_;
   const cache::Lister<api::Endpoints> endpoints_;
-  backends::SliceOutputs outputs_;
-  backends::SliceWriter writer_;
+  services::SliceOutputs outputs_;
+  services::SliceWriter writer_;
   metrics::Histogram& updated_;
   metrics::Histogram& skipped_;
   metrics::Histogram& seconds_;

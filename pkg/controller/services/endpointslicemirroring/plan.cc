@@ -10,26 +10,26 @@
 namespace skiff::controller::endpointslicemirroring {
 namespace {
 
-using backends::EntrySet;
+using services::EntrySet;
 
 // What tells the slices of one Endpoints object apart.
 struct Shape {
   Symbol family;
-  backends::SlicePorts ports;  // Sorted.
+  services::SlicePorts ports;  // Sorted.
 
   auto operator<=>(const Shape&) const = default;
 };
 using Wanted = std::map<Shape, EntrySet>;
 
 void AddSubset(const api::EndpointSubset& subset, size_t max, Wanted& wanted, Plan& plan) {
-  backends::SlicePorts ports;
+  services::SlicePorts ports;
   for (const api::EndpointPort& port : subset.ports) {
     ports.push_back({.name = port.name,
                      .protocol = port.protocol,
                      .app_protocol = port.app_protocol,
                      .port = port.port});
   }
-  ports = backends::Sorted(std::move(ports));
+  ports = services::Sorted(std::move(ports));
 
   size_t taken = 0;
   for (const bool ready : {true, false}) {
@@ -56,24 +56,24 @@ void AddSubset(const api::EndpointSubset& subset, size_t max, Wanted& wanted, Pl
 }
 
 api::EndpointSlice EmptyMirror(const api::Endpoints& endpoints, const Shape& shape) {
-  api::EndpointSlice slice = backends::NewSlice(endpoints.meta, "Endpoints", shape.family);
+  api::EndpointSlice slice = services::NewSlice(endpoints.meta, "Endpoints", shape.family);
   slice.labels =
       endpoints.labels.With(api::EndpointSlice::kServiceNameLabel, endpoints.meta.name)
           .With(api::EndpointSlice::kManagedByLabel, api::EndpointSlice::kMirroringController);
-  slice.annotations = endpoints.annotations.Without(backends::kTriggerTimeAnnotation)
+  slice.annotations = endpoints.annotations.Without(services::kTriggerTimeAnnotation)
                           .Without("kubectl.kubernetes.io/last-applied-configuration");
   slice.ports = shape.ports;
   return slice;
 }
 
 // Adds the differences to `changes`. True where there is none.
-bool Compare(const api::EndpointSlice& stored, EntrySet wanted, backends::EntryChanges& changes) {
+bool Compare(const api::EndpointSlice& stored, EntrySet wanted, services::EntryChanges& changes) {
   size_t same = 0;
   for (const api::SliceEntry& entry : stored.entries) {
     const auto match = wanted.extract(entry);
     if (!match) {
       ++changes.removed;
-    } else if (backends::SameState(entry, match.value())) {
+    } else if (services::SameState(entry, match.value())) {
       ++same;
     } else {
       ++changes.updated;
@@ -105,10 +105,10 @@ void PlanSlice(const api::Endpoints& endpoints, const Shape& shape, EntrySet& en
       }
       reason = "mirror the metadata of its Endpoints";
     }
-    backends::TakePlaceOf(*stored, slice);
+    services::TakePlaceOf(*stored, slice);
   }
-  slice.entries = backends::TakeSorted(entries);
-  backends::SliceWrites& writes = plan.families[shape.family];
+  slice.entries = services::TakeSorted(entries);
+  services::SliceWrites& writes = plan.families[shape.family];
   (stored == nullptr ? writes.creates : writes.updates)
       .push_back({.slice = std::move(slice), .reason = std::move(reason)});
 }
@@ -118,21 +118,21 @@ void PlanSlice(const api::Endpoints& endpoints, const Shape& shape, EntrySet& en
 bool ShouldMirror(const api::Service* service, const api::Endpoints* endpoints) {
   return service != nullptr && service->selector.empty() && endpoints != nullptr &&
          endpoints->labels.Get("endpointslice.kubernetes.io/skip-mirror") != "true" &&
-         !endpoints->annotations.Has(backends::kLeaderAnnotation);
+         !endpoints->annotations.Has(services::kLeaderAnnotation);
 }
 
-Plan PlanMirror(const api::Endpoints& endpoints, const backends::Slices& stored,
+Plan PlanMirror(const api::Endpoints& endpoints, const services::Slices& stored,
                 size_t max_per_subset) {
   Plan plan;
   Wanted wanted;
-  for (const api::EndpointSubset& subset : backends::Pack(endpoints.subsets)) {
+  for (const api::EndpointSubset& subset : services::Pack(endpoints.subsets)) {
     AddSubset(subset, max_per_subset, wanted, plan);
   }
   plan.totals = {.slices = wanted.size(), .fewest_slices = wanted.size()};
 
   std::map<Shape, const api::EndpointSlice*> kept;
   for (const auto& slice : stored) {
-    const Shape shape{.family = slice->address_type, .ports = backends::Sorted(slice->ports)};
+    const Shape shape{.family = slice->address_type, .ports = services::Sorted(slice->ports)};
     const bool is_wanted = wanted.contains(shape);
     if (is_wanted && kept.emplace(shape, slice.get()).second) continue;
     plan.changes.removed += slice->entries.size();
@@ -150,7 +150,7 @@ Plan PlanMirror(const api::Endpoints& endpoints, const backends::Slices& stored,
   return plan;
 }
 
-Plan PlanRemoval(const backends::Slices& stored) {
+Plan PlanRemoval(const services::Slices& stored) {
   Plan plan;
   for (const auto& slice : stored) {
     plan.families[slice->address_type].deletes.push_back(

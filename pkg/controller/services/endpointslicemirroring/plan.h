@@ -12,16 +12,16 @@ namespace skiff::controller::endpointslicemirroring {
 bool ShouldMirror(const api::Service* service, const api::Endpoints* endpoints);
 
 struct Plan {
-  std::map<Symbol, backends::SliceWrites> families;
-  backends::EntryChanges changes;
-  backends::SliceTotals totals;
+  std::map<Symbol, services::SliceWrites> families;
+  services::EntryChanges changes;
+  services::SliceTotals totals;
   size_t skipped = 0;  // Addresses over the limit, and the invalid ones.
   size_t invalid = 0;
 };
 
-Plan PlanMirror(const api::Endpoints& endpoints, const backends::Slices& stored,
+Plan PlanMirror(const api::Endpoints& endpoints, const services::Slices& stored,
                 size_t max_per_subset);
 // For Endpoints that are not mirrored.
-Plan PlanRemoval(const backends::Slices& stored);
+Plan PlanRemoval(const services::Slices& stored);
 
 }  // namespace skiff::controller::endpointslicemirroring

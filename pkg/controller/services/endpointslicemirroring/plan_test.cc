@@ -45,7 +45,7 @@ TEST(ShouldMirror, NeedsEveryCondition) {
   EXPECT_FALSE(ShouldMirror(&service, &endpoints));
   endpoints.labels = {{"endpointslice.kubernetes.io/skip-mirror", "True"}};
   EXPECT_TRUE(ShouldMirror(&service, &endpoints));
-  endpoints.annotations = {{backends::kLeaderAnnotation, ""}};
+  endpoints.annotations = {{services::kLeaderAnnotation, ""}};
   EXPECT_FALSE(ShouldMirror(&service, &endpoints));
 }
 
@@ -56,7 +56,7 @@ TEST(PlanMirror, FollowsEachKindOfChange) {
   const std::vector<std::pair<Edit, std::string_view>> cases = {
       {[](api::Endpoints&, Slices& s) { std::swap(s[0].entries[0], s[0].entries[1]); }, ""},
       {[](api::Endpoints& e, Slices&) {
-         e.annotations = {{backends::kTriggerTimeAnnotation, "t"}};
+         e.annotations = {{services::kTriggerTimeAnnotation, "t"}};
        },
        ""},
       {[](api::Endpoints& e, Slices&) { e.annotations = {{"note", "x"}}; }, kRewrite},

@@ -13,17 +13,17 @@
 namespace skiff::controller::garbagecollector {
 
 // A dependent that a list has shown.
-struct Sighting {
-  Identity identity;
+struct ListedDependent {
+  ObjectIdentity identity;
   Symbol resource_version;
 };
 
 // Finds the dependents of orphaning owners by live lists of every watched resource. The graph
 // cannot vouch for them: a dependent that a watch has yet to deliver would be deleted once its
 // owner is gone. One round of lists runs at a time, for all owners that need one. Thread-safe.
-class Census {
+class DependentSearch {
  public:
-  Census(client::Client& client, Clock& clock, Watches& watches, Graph& graph)
+  DependentSearch(client::Client& client, Clock& clock, Watches& watches, Graph& graph)
       : client_(client), clock_(clock), watches_(watches), graph_(graph) {}
 
   // Succeeds once discovery has answered, and every resource has been listed, since the owner began
@@ -31,8 +31,8 @@ class Census {
   Status Complete(const Graph::Orphaning& owner, const std::stop_token& stop);
 
   // Hands over what has been found so far. Put back what is not yet released.
-  std::vector<Sighting> Take(const Symbol& owner);
-  void PutBack(const Symbol& owner, const std::vector<Sighting>& sightings);
+  std::vector<ListedDependent> Take(const Symbol& owner);
+  void PutBack(const Symbol& owner, const std::vector<ListedDependent>& dependents);
   void Forget(const Symbol& owner);
 
  private:
@@ -49,7 +49,7 @@ class Census {
   struct Member {
     std::uint64_t serial = 0;
     std::shared_ptr<Batch> batch;
-    std::vector<Sighting> found;
+    std::vector<ListedDependent> found;
   };
 
   std::shared_ptr<Batch> BatchOfLocked(const Graph::Orphaning& owner) const;

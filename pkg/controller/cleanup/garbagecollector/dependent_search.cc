@@ -1,4 +1,4 @@
-#include "pkg/controller/cleanup/garbagecollector/census.h"
+#include "pkg/controller/cleanup/garbagecollector/dependent_search.h"
 
 #include <glog/logging.h>
 
@@ -23,7 +23,7 @@ constexpr Duration kUnsyncedListPatience = 5s;
 
 }  // namespace
 
-Status Census::Complete(const Graph::Orphaning& owner, const std::stop_token& stop) {
+Status DependentSearch::Complete(const Graph::Orphaning& owner, const std::stop_token& stop) {
   if (std::optional<Status> result = StandingResult(owner)) return *result;
   const std::scoped_lock round(round_mutex_);
   if (std::optional<Status> result = StandingResult(owner)) return *result;
@@ -40,33 +40,34 @@ Status Census::Complete(const Graph::Orphaning& owner, const std::stop_token& st
   return Failed(StrCat(owner.identity.ToString(), " has changed"));
 }
 
-std::vector<Sighting> Census::Take(const Symbol& owner) {
+std::vector<ListedDependent> DependentSearch::Take(const Symbol& owner) {
   const std::scoped_lock lock(mutex_);
   const auto member = members_.find(owner);
   if (member == members_.end()) return {};
   return std::exchange(member->second.found, {});
 }
 
-void Census::PutBack(const Symbol& owner, const std::vector<Sighting>& sightings) {
+void DependentSearch::PutBack(const Symbol& owner, const std::vector<ListedDependent>& dependents) {
   const std::scoped_lock lock(mutex_);
   if (const auto member = members_.find(owner); member != members_.end()) {
-    std::vector<Sighting>& found = member->second.found;
-    found.insert(found.end(), sightings.begin(), sightings.end());
+    std::vector<ListedDependent>& found = member->second.found;
+    found.insert(found.end(), dependents.begin(), dependents.end());
   }
 }
 
-void Census::Forget(const Symbol& owner) {
+void DependentSearch::Forget(const Symbol& owner) {
   const std::scoped_lock lock(mutex_);
   members_.erase(owner);
 }
 
-std::shared_ptr<Census::Batch> Census::BatchOfLocked(const Graph::Orphaning& owner) const {
+std::shared_ptr<DependentSearch::Batch> DependentSearch::BatchOfLocked(
+    const Graph::Orphaning& owner) const {
   const auto member = members_.find(owner.identity.uid);
   const bool enrolled = member != members_.end() && member->second.serial == owner.serial;
   return enrolled ? member->second.batch : nullptr;
 }
 
-std::optional<Status> Census::StandingResult(const Graph::Orphaning& owner) {
+std::optional<Status> DependentSearch::StandingResult(const Graph::Orphaning& owner) {
   const std::scoped_lock lock(mutex_);
   const std::shared_ptr<Batch> batch = BatchOfLocked(owner);
   if (!batch || !batch->result) return std::nullopt;
@@ -74,7 +75,7 @@ std::optional<Status> Census::StandingResult(const Graph::Orphaning& owner) {
   return stands ? batch->result : std::nullopt;
 }
 
-std::vector<std::shared_ptr<Census::Batch>> Census::EnrolLocked() {
+std::vector<std::shared_ptr<DependentSearch::Batch>> DependentSearch::EnrolLocked() {
   std::vector<Graph::Orphaning> owners = graph_.ListOrphaning();
   std::erase_if(owners, [&](const auto& owner) { return BatchOfLocked(owner) != nullptr; });
   std::unordered_set<Symbol> namespaces;
@@ -92,8 +93,8 @@ std::vector<std::shared_ptr<Census::Batch>> Census::EnrolLocked() {
   return batches;
 }
 
-void Census::RunRound(const std::vector<std::shared_ptr<Batch>>& batches,
-                      const std::stop_token& stop) {
+void DependentSearch::RunRound(const std::vector<std::shared_ptr<Batch>>& batches,
+                               const std::stop_token& stop) {
   struct Job {
     const Watch* watch;
     Batch* batch;
@@ -134,7 +135,8 @@ void Census::RunRound(const std::vector<std::shared_ptr<Batch>>& batches,
   }
 }
 
-Status Census::ListOrSkip(const Watch& watch, const Batch& batch, const std::stop_token& stop) {
+Status DependentSearch::ListOrSkip(const Watch& watch, const Batch& batch,
+                                   const std::stop_token& stop) {
   if (watch.HasEverSynced()) return List(watch, batch, stop);
 
   std::stop_source impatient;
@@ -151,15 +153,15 @@ Status Census::ListOrSkip(const Watch& watch, const Batch& batch, const std::sto
   return {};
 }
 
-Status Census::List(const Watch& watch, const Batch& batch, const std::stop_token& stop) {
+Status DependentSearch::List(const Watch& watch, const Batch& batch, const std::stop_token& stop) {
   const Symbol api_version = watch.resource.ApiVersion();
   const Symbol kind = watch.resource.kind;
-  std::vector<std::pair<Symbol, Sighting>> found;
+  std::vector<std::pair<Symbol, ListedDependent>> found;
   const auto note = [&](const api::Ptr<api::Object>& object) -> api::Ptr<api::Object> {
     for (const api::OwnerReference& owner : object->meta.owners) {
       if (!batch.owners.contains(owner.uid)) continue;
-      found.emplace_back(owner.uid, Sighting{IdentityOf(api_version, kind, object->meta),
-                                             object->meta.resource_version});
+      found.emplace_back(owner.uid, ListedDependent{IdentityOf(api_version, kind, object->meta),
+                                                    object->meta.resource_version});
     }
     return nullptr;
   };
@@ -170,9 +172,9 @@ Status Census::List(const Watch& watch, const Batch& batch, const std::stop_toke
   if (!status.ok()) return status;
 
   const std::scoped_lock lock(mutex_);
-  for (auto& [owner, sighting] : found) {
+  for (auto& [owner, listed] : found) {
     const auto member = members_.find(owner);
-    if (member != members_.end()) member->second.found.push_back(std::move(sighting));
+    if (member != members_.end()) member->second.found.push_back(std::move(listed));
   }
   return {};
 }
