@@ -102,7 +102,7 @@ void DependentSearch::RunRound(const std::vector<std::shared_ptr<Batch>>& batche
   };
   // A dependent may be of a kind that was defined a moment before its owner's deletion.
   const Instant enrolled = std::ranges::max(batches, {}, &Batch::enrolled)->enrolled;
-  Status discovery = watches_.EnsureDiscovered(enrolled, stop);
+  Status discovery = watches_.discovery().EnsureSince(enrolled, stop);
   if (discovery.ok()) discovery = watches_.EnsureNoneOmitted();
   std::vector<std::shared_ptr<const Watch>> watches;
   if (discovery.ok()) watches = watches_.Served();
@@ -168,7 +168,7 @@ Status DependentSearch::List(const Watch& watch, const Batch& batch, const std::
   Status status =
       client_.ListMetadata(watch.resource, {.selection = {.ns = batch.ns}, .keep = note}, stop)
           .status();
-  if (status.IsNotFound()) watches_.RequestDiscovery();
+  if (status.IsNotFound()) watches_.discovery().Request();
   if (!status.ok()) return status;
 
   const std::scoped_lock lock(mutex_);

@@ -69,7 +69,7 @@ class GarbageCollector final : public Controller {
         objects_(context.client, context.clock, watches_, graph_),
         search_(context.new_client(), context.clock, watches_, graph_) {}
 
-  void Observe(const std::stop_token& stop) override { watches_.Run(stop); }
+  void Observe(const std::stop_token& stop) override { watches_.discovery().Run(stop); }
   bool IsWarm() const override { return watches_.IsWarm(); }
 
   void Run(const std::stop_token& stop) override {

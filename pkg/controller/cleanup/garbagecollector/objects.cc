@@ -49,7 +49,7 @@ Result<api::Ptr<api::Object>> Objects::Read(ObjectIdentity identity, const std::
   if (!status.IsNotFound()) return status.In(StrCat("reading ", identity.ToString()));
   // A server that lacks the resource answers so, however long we ask. So do some aggregated APIs
   // for an absent object, but only those can list.
-  watches_.RequestDiscovery();
+  watches_.discovery().Request();
   return ReadByList(*resource, identity, stop);
 }
 
@@ -104,7 +104,7 @@ Result<api::Ptr<api::Object>> Objects::RenewProof(const ObjectIdentity& owner,
                                                   const std::stop_token& stop) {
   if (!watches_.FindResource(owner)) {
     // Nothing can be read of a kind that is gone, so the proof stands for as long as that is true.
-    Status status = watches_.EnsureDiscoveredWithin(kProofLifetime, stop);
+    Status status = watches_.discovery().EnsureWithin(kProofLifetime, stop);
     if (status.ok()) status = watches_.EnsureNoneOmitted();
     if (!status.ok()) return status;
   }

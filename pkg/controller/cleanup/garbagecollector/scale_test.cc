@@ -171,7 +171,7 @@ TEST_P(VeryLargeGraph, FollowsTheDeletionOfItsFirstObject) {
   const auto& [shape, policy] = GetParam();
   const int size = Many();
   ASSERT_TRUE(fakes::Eventually([&] {
-    watches_.Step({});
+    watches_.discovery().Step({});
     return watches_.GraphIsComplete();
   }));
   for (int i = 0; i < size; ++i) stored_->Add(shape.owner_of(i, size));

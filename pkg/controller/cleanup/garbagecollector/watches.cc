@@ -10,11 +10,7 @@
 namespace skiff::controller::garbagecollector {
 namespace {
 
-constexpr Duration kDiscoveryPeriod = 30s;
-constexpr Duration kDebounce = 200ms;
-constexpr Duration kLeastDiscoveryGap = 1s;
-// Discovery lags behind the CRD or APIService that changes it.
-constexpr Duration kDiscoveryLag = 3s;
+constexpr Duration kCatchUpRetryDelay = 1s;
 // Spares a start one live read for each owner whose list is slower than its dependents'.
 constexpr Duration kUsualFirstList = 2s;
 
@@ -30,17 +26,17 @@ constexpr metrics::Family kSyncErrors{
 Watches::Watches(Context& context, const settings::ResourceList& ignored, Graph& graph,
                  std::function<void()> on_change)
     : clock_(context.clock),
-      discovery_client_(context.discovery),
       informers_(context.informers),
       graph_(graph),
       on_change_(std::move(on_change)),
       sync_errors_(context.metrics.GetCounter(kSyncErrors)),
-      ignored_(ignored) {
+      ignored_(ignored),
+      discovery_(context.discovery, context.clock,
+                 {.on_answer = std::bind_front(&Watches::Apply, this),
+                  .on_failure = [this] { sync_errors_.Increment(); },
+                  .on_turn = std::bind_front(&Watches::Tend, this)}) {
   const auto rediscover = [this](const api::Object* before, const api::Object* after) {
-    if (before == after) return;
-    RequestDiscovery();
-    const std::scoped_lock lock(mutex_);
-    follow_up_ = clock_.Now() + kDiscoveryLag;
+    if (before != after) discovery_.RequestWithFollowUp();
   };
   if (!ignored_.Contains(api::CustomResourceDefinition::kResource)) {
     definitions_ = informers_.For<api::CustomResourceDefinition>().informer();
@@ -52,41 +48,10 @@ Watches::Watches(Context& context, const settings::ResourceList& ignored, Graph&
   }
 }
 
-void Watches::Run(const std::stop_token& stop) {
-  const std::stop_callback on_stop(stop, [this] {
-    const std::scoped_lock lock(mutex_);
-    woken_.notify_all();
-  });
-  while (!stop.stop_requested()) {
-    const Instant next = Step(stop);
-    std::unique_lock lock(mutex_);
-    while (!wake_ && !stop.stop_requested() && clock_.Now() < next) {
-      clock_.WaitUntil(woken_, lock, next);
-    }
-    wake_ = false;
-  }
-}
-
-Instant Watches::Step(const std::stop_token& stop) {
-  const std::scoped_lock changing(change_mutex_);
-  const auto next_discovery = [this] {
-    const std::scoped_lock lock(mutex_);
-    return next_discovery_;
-  };
-  if (clock_.Now() >= next_discovery()) {
-    const Status status = Discover(stop);
-    LOG_IF(WARNING, !status.ok() && !stop.stop_requested()) << "garbage collector: " << status;
-  }
-  CheckFirstLists();
-  SweepRetired();
-  if (syncing_.empty() && retired_.empty()) return next_discovery();
-  return std::min(next_discovery(), clock_.Now() + (complete_ ? 1000ms : 25ms));
-}
-
 void Watches::CatchUp(const std::stop_token& stop) {
   const Instant began = clock_.Now();
-  while (!EnsureDiscovered(began, stop).ok() && clock_.Now() < began + kSyncPatience &&
-         clock_.Sleep(kLeastDiscoveryGap, stop)) {
+  while (!discovery_.EnsureSince(began, stop).ok() && clock_.Now() < began + kSyncPatience &&
+         clock_.Sleep(kCatchUpRetryDelay, stop)) {
   }
   std::unique_lock changing(change_mutex_);
   // An incomplete graph holds the work back by itself.
@@ -97,27 +62,13 @@ void Watches::CatchUp(const std::stop_token& stop) {
   }
 }
 
-void Watches::RequestDiscovery() {
-  const std::scoped_lock lock(mutex_);
-  const Instant due = std::max(clock_.Now() + kDebounce, last_discovery_ + kLeastDiscoveryGap);
-  if (due >= next_discovery_) return;
-  next_discovery_ = due;
-  wake_ = true;
-  woken_.notify_all();
-}
-
-Status Watches::EnsureDiscovered(Instant since, const std::stop_token& stop) {
-  const std::scoped_lock changing(change_mutex_);
-  return discovered_ && *discovered_ >= since ? Status() : Discover(stop);
-}
-
 Status Watches::EnsureNoneOmitted() {
   const std::scoped_lock changing(change_mutex_);
   for (const WatchPtr& watch : retired_) {
     const std::string name = watch->resource.Name();
     if (by_name_.contains(name) || clock_.Now() >= watch->retired + kDroppedResourceGrace) continue;
     if (definitions_ && definitions_->store().Find({.name = name})) {
-      RequestDiscovery();
+      discovery_.Request();
       return Failed(StrCat("discovery omits ", name, " although their CRD exists"));
     }
   }
@@ -181,35 +132,6 @@ std::optional<bool> Watches::IsLocal(const Watch& watch) const {
   return std::static_pointer_cast<const api::ApiService>(service)->automanaged;
 }
 
-Status Watches::Discover(const std::stop_token& stop) {
-  const Instant began = clock_.Now();
-  {
-    // Before the request, so that a change during it asks for another.
-    const std::scoped_lock lock(mutex_);
-    last_discovery_ = began;
-    next_discovery_ = began < follow_up_ ? began + kLeastDiscoveryGap : began + kDiscoveryPeriod;
-  }
-  const Result<client::Discovery> discovery = client::Discover(discovery_client_, stop);
-  const bool usable = discovery && !discovery->served.empty();
-  if (usable) {
-    for (const std::string& entry : ignored_.TakeUnmatched(*discovery)) {
-      LOG(WARNING) << "--gc-ignored-resources: " << entry
-                   << " matches no resource that is served now, so it protects nothing";
-    }
-    Apply(*discovery);
-    discovered_ = began;
-  } else if (!stop.stop_requested()) {
-    sync_errors_.Increment();
-  }
-
-  const std::scoped_lock lock(mutex_);
-  wake_ = true;
-  woken_.notify_all();
-  if (usable) return {};
-  next_discovery_ = std::min(next_discovery_, clock_.Now() + backoff_.Next(clock_.Now()));
-  return discovery ? Failed("discovery found no resource") : discovery.error();
-}
-
 std::map<std::string, api::Resource> Watches::Wanted(const client::Discovery& discovery) const {
   std::map<std::string, api::Resource> wanted;
   for (const auto& [name, watch] : by_name_) {
@@ -228,6 +150,11 @@ std::map<std::string, api::Resource> Watches::Wanted(const client::Discovery& di
 
 void Watches::Apply(const client::Discovery& discovery) {
   using Ending = cache::SharedInformerFactory::Ending;
+  const std::scoped_lock changing(change_mutex_);
+  for (const std::string& entry : ignored_.TakeUnmatched(discovery)) {
+    LOG(WARNING) << "--gc-ignored-resources: " << entry
+                 << " matches no resource that is served now, so it protects nothing";
+  }
   const std::map<std::string, api::Resource> wanted = Wanted(discovery);
   const Instant now = clock_.Now();
   std::map<std::string, WatchPtr> by_name;
@@ -267,7 +194,16 @@ void Watches::Apply(const client::Discovery& discovery) {
   informers_.Start();
   for (const WatchPtr& watch : added) FeedGraph(*watch);
   syncing_.insert(syncing_.end(), added.begin(), added.end());
+  discovered_ = true;
   if (kinds_changed) graph_.Reconsider();
+}
+
+std::optional<Duration> Watches::Tend() {
+  const std::scoped_lock changing(change_mutex_);
+  CheckFirstLists();
+  SweepRetired();
+  if (syncing_.empty() && retired_.empty()) return std::nullopt;
+  return complete_ ? 1000ms : 25ms;
 }
 
 Watches::WatchPtr Watches::MakeWatch(const api::Resource& resource, Instant now) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -10,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "pkg/base/backoff.h"
+#include "pkg/controller/cleanup/garbagecollector/discovery_loop.h"
 #include "pkg/controller/cleanup/garbagecollector/graph.h"
 #include "pkg/controller/cleanup/garbagecollector/ignored_resources.h"
 #include "pkg/controller/cleanup/garbagecollector/kinds.h"
@@ -35,28 +34,17 @@ struct Watch {
   bool HasEverSynced() const { return predecessor_synced || HasSynced(); }
 };
 
-// Follows discovery, and feeds the graph from one watch for each collectable resource. Thread-safe.
+// Feeds the graph from one watch for each collectable resource that discovery shows. Thread-safe.
 class Watches {
  public:
   // `on_change` is called for each change that a watch delivers.
   Watches(Context& context, const settings::ResourceList& ignored, Graph& graph,
           std::function<void()> on_change);
 
-  void Run(const std::stop_token& stop);
-  // One turn of Run. Tells when the next is due.
-  Instant Step(const std::stop_token& stop);
-
+  // Nothing happens until this is run.
+  DiscoveryLoop& discovery() { return discovery_; }
   // For a takeover: waits until the resources that exist now are watched, or for kSyncPatience.
   void CatchUp(const std::stop_token& stop);
-
-  // Does not wait.
-  void RequestDiscovery();
-  // Discovers now, unless a discovery that began at `since` or later has succeeded.
-  Status EnsureDiscovered(Instant since, const std::stop_token& stop);
-  // As that, since a moment ago.
-  Status EnsureDiscoveredWithin(Duration age, const std::stop_token& stop) {
-    return EnsureDiscovered(clock_.Now() - age, stop);
-  }
   // Fails for a while after discovery has dropped a resource whose CRD still exists.
   Status EnsureNoneOmitted();
 
@@ -78,9 +66,10 @@ class Watches {
  private:
   using WatchPtr = std::shared_ptr<Watch>;
 
-  // These need `change_mutex_`.
-  Status Discover(const std::stop_token& stop);
   void Apply(const client::Discovery& discovery);
+  std::optional<Duration> Tend();
+
+  // These need `change_mutex_`.
   std::map<std::string, api::Resource> Wanted(const client::Discovery& discovery) const;
   WatchPtr MakeWatch(const api::Resource& resource, Instant now);
   // Whether kube-apiserver itself serves it. Nothing where that is not known.
@@ -90,7 +79,6 @@ class Watches {
   void SweepRetired();
 
   Clock& clock_;
-  client::Client& discovery_client_;
   cache::SharedInformerFactory& informers_;
   Graph& graph_;
   const std::function<void()> on_change_;
@@ -102,12 +90,11 @@ class Watches {
   std::atomic<bool> complete_ = false;
   std::atomic<bool> warm_ = false;
 
-  std::mutex change_mutex_;            // Held throughout a discovery.
-  std::optional<Instant> discovered_;  // When the last successful one began.
+  std::mutex change_mutex_;  // Taken before `mutex_`.
+  bool discovered_ = false;
   WatchId last_id_ = 0;
   std::vector<WatchPtr> syncing_;
   std::vector<WatchPtr> retired_;  // Ending, while their objects are still in the graph.
-  Backoff backoff_;
 
   // Changing these three takes both mutexes, and reading them either.
   Kinds kinds_;
@@ -115,11 +102,8 @@ class Watches {
   std::unordered_map<WatchId, WatchPtr> served_;
 
   mutable std::mutex mutex_;
-  std::condition_variable woken_;
-  bool wake_ = false;
-  Instant next_discovery_;
-  Instant last_discovery_;
-  Instant follow_up_;  // Discovery is repeated until one has begun at this time or later.
+
+  DiscoveryLoop discovery_;
 };
 
 }  // namespace skiff::controller::garbagecollector

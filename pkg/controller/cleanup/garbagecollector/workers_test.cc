@@ -104,11 +104,11 @@ class Collector : public testing::Test {
       server_.On(Line("GET", object.name), Reply(object));
     }
     server_.On("GET /api/v1/configmaps", ListReply(items));
-    watches_.Step({});
+    watches_.discovery().Step({});
     AwaitSync("configmaps");
     // Each informer watches only once its first list is delivered.
     ASSERT_TRUE(fakes::Eventually([&] { return server_.Seen("WATCH /apis/api").size() == 2; }));
-    watches_.Step({});
+    watches_.discovery().Step({});
     graph_.Activate();
   }
 
@@ -122,7 +122,7 @@ class Collector : public testing::Test {
   void Pass(Duration duration) {
     world_.clock.Step(duration);
     worker_clock_.Step(duration);
-    watches_.Step({});
+    watches_.discovery().Step({});
   }
 
   // Starts with a widget that `owner` owns, and has discovery omit widgets while their watch ends.
@@ -540,7 +540,7 @@ TEST_F(Collector, DependentThatCanOnlyBeListedIsOrphaned) {
   server_.On(list, ListReply({Text({.name = "other"}), Text(widget_), Text(unseen)}));
   Start({orphaning_owner_});
   ASSERT_TRUE(fakes::Eventually([&] {
-    watches_.Step({});
+    watches_.discovery().Step({});
     return watches_.GraphIsComplete();
   }));
   server_.Once(list + "fieldSelector=metadata.name%3Dwidget", ErrorReply(404));
@@ -568,7 +568,7 @@ TEST_F(Collector, IsWarmOnceEachFirstListHasArrivedOrFailed) {
   answered_ = true;
   answered_.notify_all();
   EXPECT_TRUE(fakes::Eventually([&] {
-    watches_.Step({});
+    watches_.discovery().Step({});
     return watches_.IsWarm();
   }));
   EXPECT_FALSE(watches_.GraphIsComplete());
@@ -616,7 +616,7 @@ TEST_F(Collector, DependentThatDiscoveryOmitsForAMomentIsStillOrphaned) {
   groups_ = {Group("x.test", "widgets", "Widget")};
   server_.On("GET /apis/x.test/v1/namespaces/shop/widgets/widget", Reply(widget_));
   server_.On(StrCat("GET ", kWidgets), ErrorReply(503));
-  watches_.RequestDiscovery();
+  watches_.discovery().Request();
   Pass(1s);
   EXPECT_EQ(watches_.Served().size(), 2U);
   for (const auto& watch : watches_.Served()) EXPECT_TRUE(watch->HasEverSynced());
