@@ -1,39 +1,35 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "pkg/controller/controller.h"
-#include "pkg/controller/services/write_memory.h"
+#include "pkg/controller/overlay.h"
 
 namespace skiff::controller::services {
 
-// The Endpoints or EndpointSlices that one controller writes, as it best knows them: its cache,
-// corrected by the replies to its own writes. Thread-safe.
+// The Endpoints or EndpointSlices that one controller writes, by the Service that they belong to.
+// Thread-safe.
 template <class T>
 class Outputs {
  public:
   // The key that an object is synced under, or nothing where it is not this controller's.
   using KeyOf = std::optional<api::ObjectKey> (*)(const T&);
+  // Also called where a relist may have skipped over such a change.
+  using OnForeignChange = std::function<void(const api::ObjectKey& key, bool deleted)>;
 
-  Outputs(Context& context, KeyOf key_of, WriteMemory::OnForeignChange on_foreign_change);
+  Outputs(Context& context, KeyOf key_of, const OnForeignChange& on_foreign_change);
 
-  const cache::Lister<T>& cached() const { return cached_; }
-
-  // Notices the writes that will never cause a watch event. Blocks until `stop`.
-  void AuditUntil(const std::stop_token& stop);
-  // One round of that.
-  void Audit(const std::stop_token& stop);
+  const cache::Lister<T>& cached() const { return overlay_.cache(); }
 
   // One sync's reads and writes. A key has one at a time.
   class Sync {
    public:
-    Sync(Outputs& outputs, api::ObjectKey key, std::stop_token stop);
-    ~Sync();
-    Sync(const Sync&) = delete;
-    Sync& operator=(const Sync&) = delete;
+    Sync(Outputs& outputs, const api::ObjectKey& key, std::stop_token stop);
 
+    // Fails where `current` needed a live list, and that failed. Write nothing then.
+    const Status& status() const { return status_; }
     // As of the start, sorted by name.
     const std::vector<api::Ptr<T>>& current() const { return current_; }
 
@@ -49,15 +45,13 @@ class Outputs {
     bool replaced() const { return replaced_; }
 
    private:
-    Status Conclude(const api::ObjectMeta& sent, const Result<api::Ptr<T>>& reply);
+    Status Conclude(const api::ObjectMeta& sent, const Status& outcome);
     void ReadAgain(const api::ObjectMeta& sent);
-    void RememberStored(const api::ObjectMeta& sent, const api::Ptr<T>& stored);
-    void RememberGone(const api::ObjectMeta& meta);
 
     Outputs& outputs_;
-    const api::ObjectKey key_;
     const std::stop_token stop_;
-    const std::uint64_t relists_;
+    const UntypedOverlay::Pass pass_;
+    Status status_;
     std::vector<api::Ptr<T>> current_;
     bool wrote_ = false;
     bool outdated_ = false;
@@ -65,15 +59,8 @@ class Outputs {
   };
 
  private:
-  void OnChange(const T* before, const T* after);
-  std::uint64_t Relists() const { return cached_.informer()->health().relists; }
-
-  Clock& clock_;
   client::Client& client_;
-  const KeyOf key_of_;
-  const cache::Lister<T> cached_;
-  const cache::Index<T> by_key_;
-  WriteMemory memory_;
+  Overlay<T> overlay_;
 };
 
 // Such a refusal ends a sync as a success.

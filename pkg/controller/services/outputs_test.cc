@@ -24,94 +24,6 @@ api::EndpointSlice Slice(int version,
   return slice;
 }
 
-WriteMemory::Record Wrote(int version) {
-  return {.name = "s", .uid = "u", .object = std::make_shared<api::EndpointSlice>(Slice(version))};
-}
-
-TEST(WriteMemory, TellsOwnEventsFromForeignOnesInAnyOrder) {
-  struct Case {
-    std::string_view name;
-    WriteMemory::Record record;
-    std::vector<WriteMemory::Notice> events;
-    int foreign;
-    bool forgotten;
-  };
-  const WriteMemory::Record deleted{.name = "s", .uid = "u"};
-  const WriteMemory::Notice deletion{.uid = "u", .left = true};
-  const std::vector<Case> cases = {
-      {"ours", Wrote(10), {{.uid = "u", .version = "10"}}, 0, true},
-      {"older", Wrote(10), {{.uid = "u", .version = "9"}}, 0, false},
-      {"ours is skipped", Wrote(10), {{.uid = "u", .version = "11"}}, 1, true},
-      {"another object", Wrote(10), {{.uid = "v", .version = "11"}}, 1, false},
-      {"ours, then deleted", Wrote(10), {{.uid = "u", .version = "10"}, deletion}, 1, true},
-      {"only the deletion", Wrote(10), {deletion}, 1, true},
-      {"our deletion", deleted, {{.uid = "u", .version = "9"}, deletion}, 0, true},
-      {"before our deletion", deleted, {{.uid = "u", .version = "9"}}, 0, false},
-      {"held by a finalizer", deleted, {{.uid = "u", .version = "9", .left = true}}, 0, true},
-  };
-  for (const Case& each : cases) {
-    for (const bool events_first : {false, true}) {
-      int foreign = 0;
-      WriteMemory memory([&](const api::ObjectKey&, bool) { ++foreign; });
-      const auto deliver = [&] {
-        for (const WriteMemory::Notice& event : each.events) memory.Observe(Web(), event);
-      };
-      memory.BeginSync(Web());
-      if (events_first) deliver();
-      memory.Remember(Web(), each.record);
-      memory.EndSync(Web());
-      if (!events_first) deliver();
-      EXPECT_EQ(foreign, each.foreign) << each.name;
-      EXPECT_EQ(memory.empty(), each.forgotten) << each.name;
-    }
-  }
-}
-
-TEST(WriteMemory, SweepCopesWithEventsThatNeverCome) {
-  struct Case {
-    WriteMemory::Record record;
-    std::optional<int> cached;
-    std::uint64_t relists;
-    size_t doubts;
-    bool forgotten;
-  };
-  const WriteMemory::Record deleted{.name = "s", .uid = "u"};
-  const std::vector<Case> cases = {
-      {Wrote(10), 10, 0, 0, true},
-      {Wrote(10), 9, 0, 0, false},
-      {Wrote(10), std::nullopt, 0, 0, false},
-      {Wrote(10), std::nullopt, 1, 1, false},
-      {deleted, std::nullopt, 0, 0, false},
-      {deleted, std::nullopt, 1, 0, true},
-      {deleted, 9, 1, 1, false},
-  };
-  for (const Case& each : cases) {
-    WriteMemory memory([](const api::ObjectKey&, bool) {});
-    memory.BeginSync(Web());
-    memory.Remember(Web(), each.record);
-    memory.EndSync(Web());
-    const auto find = [&](const api::ObjectKey&) {
-      return each.cached ? Wrote(*each.cached).object : nullptr;
-    };
-    const std::vector<WriteMemory::Doubt> doubts = memory.Sweep(find, each.relists);
-    EXPECT_EQ(doubts.size(), each.doubts);
-    EXPECT_EQ(memory.empty(), each.forgotten);
-    for (const WriteMemory::Doubt& doubt : doubts) memory.Confirm(doubt, each.relists);
-    EXPECT_TRUE(memory.Sweep(find, each.relists).empty());
-  }
-}
-
-TEST(WriteMemory, ASliceThatLeftAndCameBackBetweenTwoListsIsNotHiddenForEver) {
-  int foreign = 0;
-  WriteMemory memory([&](const api::ObjectKey&, bool) { ++foreign; });
-  memory.BeginSync(Web());
-  memory.Remember(Web(), {.name = "s", .uid = "u"});
-  memory.EndSync(Web());
-  memory.Refute(memory.Sweep([](const api::ObjectKey&) { return Wrote(12).object; }, 1).at(0));
-  EXPECT_EQ(foreign, 1);
-  EXPECT_TRUE(memory.empty());
-}
-
 class OutputsTest : public testing::Test {
  protected:
   static constexpr std::string_view kAll = "/apis/discovery.k8s.io/v1/endpointslices";
@@ -166,9 +78,27 @@ TEST_F(OutputsTest, AWriteThatWasUndoneUnseenIsAForeignChange) {
   EXPECT_TRUE(Sync().Update(Slice(1), "test").ok());
   api::EndpointSlice undone = Slice(1);
   undone.meta.resource_version = "3";
-  Watch(undone);
-  outputs_.Audit({});
-  EXPECT_EQ(foreign_, 1);
+  const fakes::FakeReply listed = fakes::ListReply({api::ToJson(undone).text()}, "3");
+  world_.server->On(StrCat("GET ", kAll), listed);
+  world_.server->SendEvent(std::string(kAll), "ERROR", fakes::ErrorReply(410).body);
+  ASSERT_TRUE(fakes::Eventually([&] {
+    world_.clock.Step(100ms);
+    return foreign_ > 0 && outputs_.cached().List().at(0)->meta.resource_version == "3";
+  }));
+  EXPECT_EQ(Versions(), "3");
+}
+
+TEST_F(OutputsTest, AWriteThatNeverReachesTheCacheIsSettledByAList) {
+  api::EndpointSlice lost = Slice(2);
+  lost.meta.name = lost.meta.uid = "t";
+  Reply("POST", lost);
+  EXPECT_TRUE(Sync().Create(lost, "test").ok());
+  EXPECT_EQ(Versions(), "12");
+  world_.clock.Step(kRecordPatience);
+  Reply("GET", fakes::ErrorReply(500));
+  EXPECT_FALSE(Sync().status().ok());
+  Reply("GET", fakes::ListReply({api::ToJson(Slice(1)).text()}, "3"));
+  EXPECT_EQ(Versions(), "1");
 }
 
 TEST_F(OutputsTest, AConflictReadsAgain) {

@@ -187,8 +187,7 @@ TEST(SelectorIndex, FindsExactlyTheSelectingServicesAndFreesThem) {
 
 TEST(ServiceTracker, OnlyALargeServiceRestsAfterAWrite) {
   fakes::FakeWorld world;
-  workqueue::WorkQueue queue = world.context.MakeQueue({.name = "test"});
-  ServiceTracker tracker(world.context, queue, 0s);
+  ServiceTracker tracker(world.context, 0s);
   const api::ObjectKey key = WebService().meta.key();
   tracker.RestAfterWrite(key, 499);
   EXPECT_FALSE(tracker.RestLeft(key));

@@ -61,23 +61,24 @@ bool ChangesEndpoint(const api::Pod& before, const api::Pod& after) {
          (before.node_name != after.node_name && !after.ips.empty());
 }
 
-ServiceTracker::ServiceTracker(Context& context, workqueue::WorkQueue& queue, Duration batch_period)
+ServiceTracker::ServiceTracker(Context& context, Duration batch_period)
     : clock_(context.clock),
       events_(context.events),
-      queue_(queue),
       batch_period_(batch_period),
       services_(context.Require<api::Service>()),
       pods_(context.Require<api::Pod>()),
-      pods_by_label_(pods_.AddIndex("label", &LabelKeys)) {
-  services_.AddHandler([this](const api::Service* before, const api::Service* after) {
-    selectors_.Replace(before, after);
-    queue_.Add((after != nullptr ? after : before)->meta.key());
-  });
+      pods_by_label_(pods_.AddIndex("label", &LabelKeys)) {}
+
+void ServiceTracker::Feed(ControlLoop& loop) {
+  queue_ = &loop.queue();
+  services_.AddHandler(std::bind_front(&SelectorIndex::Replace, &selectors_));
+  loop.For(services_);
+  // Not declared: a change of labels queues only the Services that the pod joins or leaves.
   pods_.AddHandler([this](const api::Pod* before, const api::Pod* after) { OnPod(before, after); });
 }
 
 void ServiceTracker::OnPod(const api::Pod* before, const api::Pod* after) {
-  if (!queue_.IsOpen()) return;
+  if (!queue_->IsOpen()) return;
   if (before == nullptr || after == nullptr) {
     QueueSelecting(after != nullptr ? *after : *before);
     return;
@@ -96,19 +97,15 @@ void ServiceTracker::OnPod(const api::Pod* before, const api::Pod* after) {
   for (const api::ObjectKey& key : left) QueueBatched(key);
 }
 
-void ServiceTracker::QueueAll() {
-  for (const api::Ptr<api::Service>& service : services_.List()) queue_.Add(service->meta.key());
-}
-
 void ServiceTracker::QueueSelecting(const api::Pod& pod) {
   for (const api::ObjectKey& key : selectors_.Selecting(pod)) QueueBatched(key);
 }
 
 void ServiceTracker::QueueBatched(const api::ObjectKey& key) {
   if (batch_period_ > 0s) {
-    queue_.AddAfter(key, batch_period_);
+    queue_->AddAfter(key, batch_period_);
   } else {
-    queue_.Add(key);
+    queue_->Add(key);
   }
 }
 

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "pkg/controller/controller.h"
+#include "pkg/controller/control_loop.h"
 #include "pkg/controller/services/membership.h"
 #include "pkg/controller/services/selector_index.h"
 
@@ -40,12 +40,13 @@ bool ChangesEndpoint(const api::Pod& before, const api::Pod& after);
 // pods changes, and finds its pods. Thread-safe, given that a key has one sync at a time.
 class ServiceTracker {
  public:
-  ServiceTracker(Context& context, workqueue::WorkQueue& queue, Duration batch_period);
+  ServiceTracker(Context& context, Duration batch_period);
+  // Call it once, before the informers start.
+  void Feed(ControlLoop& loop);
 
   const cache::Lister<api::Service>& services() const { return services_; }
   const cache::Lister<api::Pod>& pods() const { return pods_; }
 
-  void QueueAll();
   void QueueSelecting(const api::Pod& pod);
 
   struct SelectedPods {
@@ -78,7 +79,7 @@ class ServiceTracker {
 
   Clock& clock_;
   client::EventRecorder& events_;
-  workqueue::WorkQueue& queue_;
+  workqueue::WorkQueue* queue_ = nullptr;
   const Duration batch_period_;
   const cache::Lister<api::Service> services_;
   const cache::Lister<api::Pod> pods_;

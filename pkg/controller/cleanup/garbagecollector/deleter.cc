@@ -5,6 +5,7 @@
 #include <set>
 
 #include "pkg/base/strings.h"
+#include "pkg/controller/conflicts.h"
 
 namespace skiff::controller::garbagecollector {
 namespace {
@@ -78,24 +79,26 @@ workqueue::Outcome Deleter::LookUp(const Symbol& uid, const std::stop_token& sto
 }
 
 workqueue::Outcome Deleter::Collect(const Node& node, const std::stop_token& stop) {
-  for (int attempt = 1;; ++attempt) {
-    api::Ptr<api::Object> copy = attempt == 1 ? watches_.TrustedCopy(node) : nullptr;
-    const bool cached = copy != nullptr;
-    if (!cached) {
-      const Result<api::Ptr<api::Object>> live = objects_.Read(node.identity, stop);
-      if (!live) return RetryAfter(live.error());
-      if (!*live) return workqueue::Settled{};
-      copy = *live;
-    }
-    const Result<Verdict> verdict = Judge(copy->meta, stop);
-    if (!verdict) return RetryAfter(verdict.error().In(node.identity.ToString()));
-
-    const Status status = CarryOut(verdict->action, node.identity, copy, stop);
-    if (status.ok() && verdict->partial) return workqueue::Retry{};
-    if (status.ok()) return workqueue::Settled{};
-    const bool outdated = status.IsConflict() || (cached && status.IsNotFound());
-    if (!outdated || attempt == kWriteAttempts) return RetryAfter(status);
-  }
+  bool cached = false;
+  bool partial = false;
+  const auto attempt = [&](bool again) -> Status {
+    Result<api::Ptr<api::Object>> copy = again ? nullptr : watches_.TrustedCopy(node);
+    cached = *copy != nullptr;
+    partial = false;
+    if (!cached) copy = objects_.Read(node.identity, stop);
+    if (!copy || !*copy) return copy.status();
+    const Result<Verdict> verdict = Judge((*copy)->meta, stop);
+    if (!verdict) return verdict.error().In(node.identity.ToString());
+    partial = verdict->partial;
+    return CarryOut(verdict->action, node.identity, *copy, stop);
+  };
+  const auto outdated = [&](const Status& error) {
+    return error.IsConflict() || (cached && error.ProvesAbsent(node.identity.name));
+  };
+  const Status status =
+      RetryOnConflict(attempt, {.attempts = kWriteAttempts, .outdated = outdated});
+  if (!status.ok()) return RetryAfter(status);
+  return partial ? workqueue::Outcome(workqueue::Retry{}) : workqueue::Settled{};
 }
 
 Result<Deleter::Verdict> Deleter::Judge(const api::ObjectMeta& object,

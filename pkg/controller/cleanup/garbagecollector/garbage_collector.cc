@@ -74,15 +74,11 @@ class GarbageCollector final : public Controller {
 
   void Run(const std::stop_token& stop) override {
     watches_.CatchUp(stop);
-    Deleter deleter(graph_, watches_, objects_);
-    Orphaner orphaner(graph_, watches_, objects_, search_);
-    const workqueue::Workers deleting(to_delete_, workers_,
-                                      std::bind_front(&Deleter::Reconcile, &deleter), stop);
-    const workqueue::Workers orphaning(to_orphan_, workers_,
-                                       std::bind_front(&Orphaner::Reconcile, &orphaner), stop);
+    deleting_.emplace(to_delete_, workers_, std::bind_front(&Deleter::Reconcile, &deleter_), stop);
+    orphaning_.emplace(to_orphan_, workers_, std::bind_front(&Orphaner::Reconcile, &orphaner_),
+                       stop);
     leading_ = true;
     graph_.Activate();
-    WaitForStop(stop);
   }
 
   std::optional<DebugPage> Debug(std::string_view page,
@@ -109,6 +105,10 @@ class GarbageCollector final : public Controller {
   Watches watches_;
   Objects objects_;
   DependentSearch search_;
+  Deleter deleter_{graph_, watches_, objects_};
+  Orphaner orphaner_{graph_, watches_, objects_, search_};
+  std::optional<workqueue::Workers> deleting_;
+  std::optional<workqueue::Workers> orphaning_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "pkg/api/codec.h"
 #include "pkg/base/strings.h"
+#include "pkg/controller/conflicts.h"
 
 namespace skiff::controller::garbagecollector {
 namespace {
@@ -143,11 +144,12 @@ Status Objects::Delete(const ObjectIdentity& identity, const api::ObjectMeta& ju
 workqueue::Outcome Objects::RemoveFinalizer(const ObjectIdentity& identity,
                                             std::string_view finalizer, const std::string& reason,
                                             const std::stop_token& stop) {
-  Duration pause = 10ms;
-  for (int attempt = 1;; ++attempt, pause *= 5) {
+  Duration pause = 2ms;
+  bool stays = false;
+  const auto attempt = [&](bool again) -> Status {
+    if (again && !clock_.Sleep(pause *= 5, stop)) return Cancelled();
     const Result<api::Ptr<api::Object>> live = Read(identity, stop);
-    if (!live) return RetryAfter(live.error());
-    if (!*live) return workqueue::Settled{};
+    if (!live || !*live) return live.status();
 
     const api::ObjectMeta& object = (*live)->meta;
     std::vector<Symbol> others = object.finalizers.ToVector();
@@ -156,17 +158,15 @@ workqueue::Outcome Objects::RemoveFinalizer(const ObjectIdentity& identity,
       const Json value = others.empty() ? Json(nullptr) : Json::ArrayOf(others);
       status = SetField(identity, object, "finalizers", value, reason, stop).status();
     }
-    if (status.ProvesAbsent(identity.name)) return workqueue::Settled{};
-    if (status.ok()) {
-      if (others.empty() || client_.dry_run()) return workqueue::Settled{};
-      // The object stays, and a second DELETE may set the finalizer again. A broken watch would
-      // hide both changes, so look again; that costs no request once the graph has seen the first.
-      return workqueue::Revisit{kFinalizerRecheck};
-    }
-    if (!status.IsConflict() || attempt == kWriteAttempts || !clock_.Sleep(pause, stop)) {
-      return RetryAfter(status);
-    }
-  }
+    stays = status.ok() && !others.empty() && !client_.dry_run();
+    return status.ProvesAbsent(identity.name) ? Status() : status;
+  };
+  const Status status = RetryOnConflict(attempt, {.attempts = kWriteAttempts});
+  if (!status.ok()) return RetryAfter(status);
+  // A second DELETE may set the finalizer again. A broken watch would hide both changes, so look
+  // again; that costs no request once the graph has seen the first.
+  if (stays) return workqueue::Revisit{kFinalizerRecheck};
+  return workqueue::Settled{};
 }
 
 // A merge patch works for every kind, and replaces the whole list.

@@ -2,6 +2,7 @@
 
 #include "pkg/base/parallel.h"
 #include "pkg/base/strings.h"
+#include "pkg/controller/conflicts.h"
 
 namespace skiff::controller::garbagecollector {
 namespace {
@@ -93,8 +94,8 @@ Status Orphaner::RemoveReference(const ObjectIdentity& owner, Release& release,
     return watches_.EnsureNoneOmitted();
   }
 
-  for (int attempt = 1;; ++attempt) {
-    if (attempt > 1 || !release.copy) {
+  const auto attempt = [&](bool again) -> Status {
+    if (again || !release.copy) {
       const Result<api::Ptr<api::Object>> live = objects_.ReadKnown(dependent, stop);
       if (!live || !*live) return live.status();
       release.copy = *live;
@@ -103,13 +104,12 @@ Status Orphaner::RemoveReference(const ObjectIdentity& owner, Release& release,
     if (std::erase_if(owners, [&](const auto& other) { return other.uid == owner.uid; }) == 0) {
       return {};
     }
-    Status status = objects_
-                        .SetOwners(dependent, release.copy->meta, owners,
-                                   StrCat(owner.ToString(), " orphans it"), stop)
-                        .status();
-    if (status.ok() || status.ProvesAbsent(dependent.name)) return {};
-    if ((!status.IsConflict() && !status.IsNotFound()) || attempt == kWriteAttempts) return status;
-  }
+    const std::string reason = StrCat(owner.ToString(), " orphans it");
+    const Status status =
+        objects_.SetOwners(dependent, release.copy->meta, owners, reason, stop).status();
+    return status.ProvesAbsent(dependent.name) ? Status() : status;
+  };
+  return RetryOnConflict(attempt, {.attempts = kWriteAttempts});
 }
 
 }  // namespace skiff::controller::garbagecollector

@@ -6,6 +6,7 @@
 
 #include "pkg/base/strings.h"
 #include "pkg/controller/cleanup/namespaces/sweep.h"
+#include "pkg/controller/conflicts.h"
 
 namespace skiff::controller::namespaces {
 namespace {
@@ -13,7 +14,6 @@ namespace {
 constexpr Duration kLongestRetryDelay = 1min;
 constexpr Duration kShortestPause = 1s;
 constexpr Duration kDiscoveryRetryDelay = 10s;
-constexpr int kTriesOnConflict = 5;
 
 api::Namespace WithPhaseTerminating(api::Namespace space) {
   space.phase = "Terminating";
@@ -42,11 +42,12 @@ NamespaceController::NamespaceController(Context& context)
     : client_(context.client),
       discovery_(context.discovery),
       clock_(context.clock),
-      workers_(context.settings.Get(kWorkers)),
       sync_period_(context.settings.Get(kSyncPeriod)),
       deletion_delay_(context.settings.Get(kDeletionDelay)),
       namespaces_(context.Require<api::Namespace>()),
-      queue_(context.MakeQueue({.name = "namespace", .max_delay = kLongestRetryDelay})) {
+      loop_(context, {.name = "namespace", .max_delay = kLongestRetryDelay},
+            context.settings.Get(kWorkers),
+            std::bind_front(&NamespaceController::Reconcile, this)) {
   namespaces_.AddHandler([this](const api::Namespace* before, const api::Namespace* after) {
     OnChange(before, after);
   });
@@ -62,7 +63,7 @@ void NamespaceController::OnChange(const api::Namespace* before, const api::Name
   } else if (after->meta.terminating()) {
     // An error whose words keep changing would otherwise have each report cause the next.
     const bool reported = before != nullptr && before->conditions != after->conditions;
-    queue_.AddAfter(after->meta.key(), std::max(deletion_delay_, reported ? kShortestPause : 0s));
+    queue().AddAfter(after->meta.key(), std::max(deletion_delay_, reported ? kShortestPause : 0s));
   }
 }
 
@@ -80,18 +81,21 @@ void NamespaceController::Observe(const std::stop_token& stop) {
 }
 
 void NamespaceController::Run(const std::stop_token& stop) {
-  const workqueue::Workers workers(queue_, workers_,
-                                   std::bind_front(&NamespaceController::Reconcile, this), stop);
+  loop_.Start(stop);
   QueueTerminating();
-  while (sync_period_ > 0s && clock_.Sleep(std::max(sync_period_, kShortestPause), stop)) {
-    QueueTerminating();
-    std::ignore = LookAtApis(stop);
-  }
-  WaitForStop(stop);
+  if (sync_period_ > 0s) queue().AddAfter({}, std::max(sync_period_, kShortestPause));
+}
+
+// The work of the key without a name.
+workqueue::Outcome NamespaceController::Resync(const std::stop_token& stop) {
+  QueueTerminating();
+  std::ignore = LookAtApis(stop);
+  return workqueue::Revisit{std::max(sync_period_, kShortestPause)};
 }
 
 workqueue::Outcome NamespaceController::Reconcile(const workqueue::Key& key,
                                                   const std::stop_token& stop) {
+  if (key.name.empty()) return Resync(stop);
   const Result<api::Ptr<api::Namespace>> live = client_.Get<api::Namespace>(key, stop);
   if (live.status().ProvesAbsent(key.name)) return workqueue::Settled{};
   if (!live) return workqueue::Retry{.cause = live.error()};
@@ -142,19 +146,21 @@ std::optional<Findings> NamespaceController::SweepWhileItExists(const api::Names
 
 Status NamespaceController::Write(api::Ptr<api::Namespace>& space, const Edit& edit,
                                   const std::stop_token& stop) {
-  for (int tries = 1;; ++tries) {
+  return RetryOnConflict([&](bool again) -> Status {
+    if (again) {
+      const Result<api::Ptr<api::Namespace>> live =
+          client_.Get<api::Namespace>(space->meta.key(), stop);
+      if (!live) return live.error();
+      if ((*live)->meta.uid != space->meta.uid) return Failed("a namesake has taken its place");
+      space = *live;
+    }
     const api::Namespace wanted = edit.apply(*space);
     if (wanted == *space) return {};
-    Result<api::Ptr<api::Namespace>> stored =
+    const Result<api::Ptr<api::Namespace>> stored =
         client_.Update(wanted, edit.reason, stop, edit.subresource);
     if (stored && *stored != nullptr) space = *stored;
-    if (!stored.status().IsConflict() || tries == kTriesOnConflict) return stored.status();
-
-    stored = client_.Get<api::Namespace>(wanted.meta.key(), stop);
-    if (!stored) return stored.error();
-    if ((*stored)->meta.uid != wanted.meta.uid) return Failed("a namesake has taken its place");
-    space = *stored;
-  }
+    return stored.status();
+  });
 }
 
 }  // namespace skiff::controller::namespaces

@@ -9,6 +9,7 @@
 #include "pkg/api/namespace.h"
 #include "pkg/controller/cleanup/namespaces/plan.h"
 #include "pkg/controller/cleanup/namespaces/read_only_apis.h"
+#include "pkg/controller/control_loop.h"
 #include "pkg/controller/controller.h"
 
 namespace skiff::controller::namespaces {
@@ -50,7 +51,7 @@ class NamespaceController final : public Controller {
   void Run(const std::stop_token& stop) override;
 
   workqueue::Outcome Reconcile(const workqueue::Key& key, const std::stop_token& stop);
-  workqueue::WorkQueue& queue() { return queue_; }
+  workqueue::WorkQueue& queue() { return loop_.queue(); }
 
  private:
   struct Edit {
@@ -61,6 +62,7 @@ class NamespaceController final : public Controller {
 
   void OnChange(const api::Namespace* before, const api::Namespace* after);
   void QueueTerminating();
+  workqueue::Outcome Resync(const std::stop_token& stop);
   // So that an API is known before it goes down.
   Status LookAtApis(const std::stop_token& stop);
   // Nothing where the namespace went meanwhile, or `stop` came.
@@ -72,15 +74,14 @@ class NamespaceController final : public Controller {
   client::Client& client_;
   client::Client& discovery_;
   Clock& clock_;
-  const int workers_;
   const Duration sync_period_;
   const Duration deletion_delay_;
   const cache::Lister<api::Namespace> namespaces_;
-  workqueue::WorkQueue queue_;
   ReadOnlyApis read_only_apis_;
 
   std::mutex mutex_;
   std::unordered_map<Symbol, std::stop_source> sweeps_;  // Under way, by the namespace's UID.
+  ControlLoop loop_;
 };
 
 }  // namespace skiff::controller::namespaces

@@ -68,15 +68,18 @@ PodGc::PodGc(Context& context)
       clock_(context.clock),
       threshold_(context.settings.Get(kTerminatedThreshold)),
       counts_(context.metrics),
-      expired_(context.MakeQueue({.name = "orphaned_pods_nodes"})) {
+      expired_(context.MakeQueue({.name = "orphaned_pods_nodes"})),
+      loop_(context, {.name = "pod_gc_sweeps"}, 1,
+            [this](const workqueue::Key&, const std::stop_token& stop) {
+              Sweep(stop);
+              return workqueue::Revisit{kSweepPause};
+            }) {
   expired_.Open();  // Only a sweep adds to it.
 }
 
 void PodGc::Run(const std::stop_token& stop) {
-  while (!stop.stop_requested()) {
-    Sweep(stop);
-    clock_.Sleep(kSweepPause, stop);
-  }
+  loop_.Start(stop);
+  loop_.queue().Add({});
 }
 
 void PodGc::Sweep(const std::stop_token& stop) {

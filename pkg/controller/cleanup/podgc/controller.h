@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "pkg/controller/cleanup/podgc/plan.h"
+#include "pkg/controller/control_loop.h"
 #include "pkg/controller/controller.h"
 
 namespace skiff::controller::podgc {
@@ -46,7 +47,7 @@ class PodGc final : public Controller {
 
   void Run(const std::stop_token& stop) override;
 
-  // One step of Run. What fails waits for the next.
+  // What fails waits for the next.
   void Sweep(const std::stop_token& stop);
 
  private:
@@ -65,6 +66,7 @@ class PodGc final : public Controller {
   DeletionCounts counts_;
   std::map<Symbol, Instant> missing_since_;  // Names of nodes in quarantine.
   workqueue::WorkQueue expired_;             // Those whose quarantine is over.
+  ControlLoop loop_;                         // Its one key stands for the next sweep.
 };
 
 Definition Define();

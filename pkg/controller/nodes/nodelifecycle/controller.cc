@@ -1,5 +1,6 @@
 #include "pkg/controller/nodes/nodelifecycle/controller.h"
 
+#include "pkg/controller/control_loop.h"
 #include "pkg/controller/nodes/grace_period.h"
 #include "pkg/controller/nodes/nodelifecycle/monitor.h"
 #include "pkg/controller/nodes/nodelifecycle/settings.h"
@@ -10,6 +11,11 @@ namespace {
 constexpr int kNodeWorkers = 8;
 constexpr int kPodWorkers = 4;
 
+ControlLoop::Keys KeyIfWrong(const api::Node& node) {
+  if (!PlanNoSchedule(node, Time()) && !PlanBetaLabels(node)) return {};
+  return {node.meta.key()};
+}
+
 class NodeLifecycle final : public Controller {
  public:
   explicit NodeLifecycle(Context& context)
@@ -17,28 +23,21 @@ class NodeLifecycle final : public Controller {
         marker_(context, nodes_),
         tainter_(context, nodes_),
         monitor_(context, nodes_, marker_, tainter_),
-        queue_(context.MakeQueue({.name = "node_lifecycle_controller", .max_delay = 10s})) {
-    nodes_.cache().AddHandler([this](const api::Node* /*before*/, const api::Node* after) {
-      if (after != nullptr && queue_.IsOpen()) QueueIfWrong(*after);
-    });
+        loop_(context, {.name = "node_lifecycle_controller", .max_delay = 10s}, kNodeWorkers,
+              std::bind_front(&NodeLifecycle::Reconcile, this)) {
+    loop_.Watches(nodes_.cache(), KeyIfWrong);
   }
 
   void Run(const std::stop_token& stop) override {
-    const workqueue::Workers node_workers(queue_, kNodeWorkers,
-                                          std::bind_front(&NodeLifecycle::Reconcile, this), stop);
+    loop_.Start(stop);
     const workqueue::Workers pod_workers(marker_.queue(), kPodWorkers,
                                          std::bind_front(&PodMarker::Reconcile, &marker_), stop);
     const workqueue::Workers taint_workers(tainter_.queue(), kNodeWorkers,
                                            std::bind_front(&Tainter::Reconcile, &tainter_), stop);
-    for (const NodePtr& node : nodes_.List()) QueueIfWrong(*node);
     monitor_.Run(stop);
   }
 
  private:
-  void QueueIfWrong(const api::Node& node) {
-    if (PlanNoSchedule(node, Time()) || PlanBetaLabels(node)) queue_.Add(node.meta.key());
-  }
-
   // NoSchedule taints and labels follow each change at once. Neither's failure stops the other.
   workqueue::Outcome Reconcile(const workqueue::Key& key, const std::stop_token& stop) {
     const auto plan_labels = [](const api::Node& node, Time) { return PlanBetaLabels(node); };
@@ -47,11 +46,11 @@ class NodeLifecycle final : public Controller {
     return workqueue::SettledIfOk(taints.ok() ? labels : taints);
   }
 
-  NodeStore nodes_;
+  NodeWriter nodes_;
   PodMarker marker_;
   Tainter tainter_;
   Monitor monitor_;
-  workqueue::WorkQueue queue_;
+  ControlLoop loop_;
 };
 
 }  // namespace

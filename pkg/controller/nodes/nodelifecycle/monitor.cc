@@ -8,6 +8,7 @@
 
 #include "pkg/base/parallel.h"
 #include "pkg/base/strings.h"
+#include "pkg/controller/conflicts.h"
 #include "pkg/controller/nodes/grace_period.h"
 #include "pkg/controller/nodes/nodelifecycle/settings.h"
 #include "pkg/controller/taints.h"
@@ -24,7 +25,6 @@ constexpr metrics::Family kPassSeconds{
     .help = "Time that a pass over all nodes took."};
 
 constexpr size_t kNodesAtOnce = 8;
-constexpr int kStatusAttempts = 5;
 constexpr Duration kStatusRetryPause = 20ms;
 
 Symbol LatestVersion(const std::vector<api::Ptr<api::Pod>>& pods) {
@@ -43,7 +43,7 @@ void WarnIfFailed(const Symbol& node, std::string_view step, const Status& statu
 
 }  // namespace
 
-Monitor::Monitor(Context& context, NodeStore& nodes, PodMarker& marker, Tainter& tainter)
+Monitor::Monitor(Context& context, NodeWriter& nodes, PodMarker& marker, Tainter& tainter)
     : nodes_(nodes),
       marker_(marker),
       tainter_(tainter),
@@ -177,7 +177,7 @@ void Monitor::LookForRecoveries(Visits& visits, const std::stop_token& stop) {
   };
   const auto read = [&](Visit& visit) {
     const Symbol name = visit.node->meta.name;
-    WarnIfFailed(name, "looking for its recovery", Adopt(visit, nodes_.ReadLive(name, stop)));
+    WarnIfFailed(name, "looking for its recovery", Adopt(visit, nodes_.Get({.name = name}, stop)));
   };
   InParallel(visits, may_be_back, read, stop);
 }
@@ -193,7 +193,7 @@ void Monitor::HandleSilence(Visit& visit, const std::stop_token& stop) {
     visit.skipped = !status.ok();
   } else if (api::IsLaterVersion(pods_version, visit.record->pods_checked)) {
     // A pod that turns ready hints at a kubelet which is back, and a node cache which is behind.
-    status = Adopt(visit, nodes_.ReadLive(name, stop));
+    status = Adopt(visit, nodes_.Get({.name = name}, stop));
   }
   WarnIfFailed(name, "handling its silence", status);
   if (!status.ok() || !visit.record->health.silent()) return;
@@ -206,20 +206,24 @@ Status Monitor::WriteUnknown(Visit& visit, const std::stop_token& stop) {
   const Symbol name = visit.node->meta.name;
   const Health& health = visit.record->health;
   bool was_ready = false;
-  // Other nodes' writes may have kept this one waiting for long.
-  Status status = Adopt(visit, nodes_.Find(name));
-  for (int attempt = 1; status.ok() && health.silent(); ++attempt) {
+  bool unwritten = false;
+  const auto attempt = [&](bool again) -> Status {
+    unwritten = false;
+    if (again && !clock_.Sleep(kStatusRetryPause, stop)) return Cancelled();
+    // Other nodes' writes may have kept this one waiting for long.
+    Status read =
+        Adopt(visit, again ? nodes_.Get({.name = name}, stop) : nodes_.Find({.name = name}));
+    if (!read.ok() || !health.silent()) return read;
     const Plan patch = PlanUnknown(*visit.node, clock_.WallNow());
-    if (!patch) break;
+    if (!patch) return {};
     was_ready = visit.node->ready == ConditionStatus::kTrue;
     const Result<NodePtr> stored = nodes_.Send(name, *patch, stop);
-    if (stored && !*stored) return {};
-    if (!stored && (attempt == kStatusAttempts || !clock_.Sleep(kStatusRetryPause, stop))) {
-      return stored.error();
-    }
-    status = Adopt(visit, stored ? stored : nodes_.ReadLive(name, stop));
-    if (stored) break;
-  }
+    unwritten = !stored;
+    return stored && *stored ? Adopt(visit, stored) : stored.status();
+  };
+  // After any failure of the write, the kubelet may have posted.
+  const Status status =
+      RetryOnConflict(attempt, {.outdated = [&](const Status& /*error*/) { return unwritten; }});
   if (was_ready && visit.node->ready == ConditionStatus::kUnknown) {
     LOG(WARNING) << "node " << name << " is silent, and now Unknown";
     Announce(name, visit.record->uid, "NodeNotReady", "status is now: NodeNotReady");

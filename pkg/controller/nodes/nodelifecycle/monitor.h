@@ -6,7 +6,7 @@
 
 #include "pkg/controller/controller.h"
 #include "pkg/controller/nodes/nodelifecycle/health.h"
-#include "pkg/controller/nodes/nodelifecycle/node_store.h"
+#include "pkg/controller/nodes/nodelifecycle/node_writer.h"
 #include "pkg/controller/nodes/nodelifecycle/pod_marker.h"
 #include "pkg/controller/nodes/nodelifecycle/tainter.h"
 #include "pkg/controller/nodes/nodelifecycle/zones.h"
@@ -18,7 +18,7 @@ namespace skiff::controller::nodelifecycle {
 // still finding out how bad things are.
 class Monitor {
  public:
-  Monitor(Context& context, NodeStore& nodes, PodMarker& marker, Tainter& tainter);
+  Monitor(Context& context, NodeWriter& nodes, PodMarker& marker, Tainter& tainter);
 
   void Run(const std::stop_token& stop);
 
@@ -56,7 +56,7 @@ class Monitor {
   void Announce(const Symbol& name, const Symbol& uid, std::string_view reason,
                 std::string_view news);
 
-  NodeStore& nodes_;
+  NodeWriter& nodes_;
   PodMarker& marker_;
   Tainter& tainter_;
   const cache::Lister<api::Lease> leases_;

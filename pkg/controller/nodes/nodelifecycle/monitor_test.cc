@@ -63,7 +63,7 @@ class MonitorTest : public testing::Test {
 
   fakes::NodeWorld world_;
   Context& context_;
-  NodeStore nodes_{context_};
+  NodeWriter nodes_{context_};
   PodMarker marker_{context_, nodes_};
   Tainter tainter_{context_, nodes_};
   Monitor monitor_{context_, nodes_, marker_, tainter_};

@@ -5,7 +5,7 @@
 
 namespace skiff::controller::nodelifecycle {
 
-PodMarker::PodMarker(Context& context, const NodeStore& nodes)
+PodMarker::PodMarker(Context& context, NodeWriter& nodes)
     : nodes_(nodes),
       pods_(context.Require<api::Pod>()),
       pods_by_node_(IndexPodsByNode(pods_)),
@@ -36,7 +36,7 @@ void PodMarker::SetUnreadyNodes(std::unordered_set<Symbol> names) {
 
 workqueue::Outcome PodMarker::Reconcile(const workqueue::Key& key, const std::stop_token& stop) {
   const api::Ptr<api::Pod> pod = pods_.Find(key);
-  const NodePtr node = pod ? nodes_.Find(pod->node_name) : nullptr;
+  const NodePtr node = pod ? nodes_.Find({.name = pod->node_name}) : nullptr;
   const Plan patch = node ? PlanMarking(*pod, *node, clock_.WallNow()) : std::nullopt;
   if (!patch) return workqueue::Settled{};
 

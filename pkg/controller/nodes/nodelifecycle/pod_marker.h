@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "pkg/controller/controller.h"
-#include "pkg/controller/nodes/nodelifecycle/node_store.h"
+#include "pkg/controller/nodes/nodelifecycle/node_writer.h"
 
 namespace skiff::controller::nodelifecycle {
 
 // Sets Ready to False on pods whose kubelet cannot. Thread-safe.
 class PodMarker {
  public:
-  PodMarker(Context& context, const NodeStore& nodes);
+  PodMarker(Context& context, NodeWriter& nodes);
 
   std::vector<api::Ptr<api::Pod>> UnmarkedOn(const Symbol& node) const;
   // A pod that arrives on one of these from now on is marked.
@@ -24,7 +24,7 @@ class PodMarker {
  private:
   void OnPod(const api::Pod* before, const api::Pod* after);
 
-  const NodeStore& nodes_;
+  NodeWriter& nodes_;
   const cache::Lister<api::Pod> pods_;
   const cache::Index<api::Pod> pods_by_node_;
   client::Client& client_;

@@ -10,7 +10,7 @@ constexpr Duration kTurnLasts = 5s;
 
 }  // namespace
 
-Tainter::Tainter(Context& context, NodeStore& nodes)
+Tainter::Tainter(Context& context, NodeWriter& nodes)
     : nodes_(nodes),
       clock_(context.clock),
       queue_(context.MakeQueue({.name = "node_lifecycle_controller_taints",

@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "pkg/controller/controller.h"
-#include "pkg/controller/nodes/nodelifecycle/node_store.h"
+#include "pkg/controller/nodes/nodelifecycle/node_writer.h"
 #include "pkg/controller/nodes/nodelifecycle/zones.h"
 
 namespace skiff::controller::nodelifecycle {
@@ -14,7 +14,7 @@ namespace skiff::controller::nodelifecycle {
 // hangs holds up neither the passes nor another node. Thread-safe.
 class Tainter {
  public:
-  Tainter(Context& context, NodeStore& nodes);
+  Tainter(Context& context, NodeWriter& nodes);
 
   // Asks for what needs no turn: a removal or an exchange.
   void Adjust(const Symbol& node) { queue_.Add({.name = node}); }
@@ -32,7 +32,7 @@ class Tainter {
     Instant lapses;
   };
 
-  NodeStore& nodes_;
+  NodeWriter& nodes_;
   Clock& clock_;
   workqueue::WorkQueue queue_;
 

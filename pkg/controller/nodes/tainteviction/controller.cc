@@ -47,11 +47,10 @@ TaintEviction::TaintEviction(Context& context)
 void TaintEviction::Run(const std::stop_token& stop) {
   schedule_.Start();
   // The node's worker sends nothing, so a slow server never delays a cancellation.
-  const workqueue::Workers node_worker(schedule_.node_queue(), 1,
-                                       std::bind_front(&TaintEviction::ReconcileNode, this), stop);
-  const workqueue::Workers pod_workers(schedule_.pod_queue(), kPodWorkers,
-                                       std::bind_front(&TaintEviction::ReconcilePod, this), stop);
-  WaitForStop(stop);
+  node_worker_.emplace(schedule_.node_queue(), 1,
+                       std::bind_front(&TaintEviction::ReconcileNode, this), stop);
+  pod_workers_.emplace(schedule_.pod_queue(), kPodWorkers,
+                       std::bind_front(&TaintEviction::ReconcilePod, this), stop);
 }
 
 Outcome TaintEviction::ReconcileNode(const workqueue::Key& key, const std::stop_token& /*stop*/) {

@@ -31,6 +31,8 @@ class TaintEviction final : public Controller {
   Clock& clock_;
   metrics::Counter& deletions_;
   metrics::Histogram& deletion_seconds_;
+  std::optional<workqueue::Workers> node_worker_;
+  std::optional<workqueue::Workers> pod_workers_;
 };
 
 Definition Define();

@@ -37,18 +37,18 @@ class EndpointsController final : public Controller {
   explicit EndpointsController(Context& context)
       : client_(context.client),
         events_(context.events),
-        workers_(context.settings.Get(kWorkers)),
-        queue_(context.MakeQueue({.name = "endpoint", .max_delay = services::kLongestRetryDelay})),
-        tracker_(context, queue_, context.settings.Get(kBatchPeriod)),
+        tracker_(context, context.settings.Get(kBatchPeriod)),
         outputs_(context, &KeyOf,
-                 [this](const Key& key, bool deleted) { OnForeignChange(key, deleted); }) {}
+                 [this](const Key& key, bool deleted) { OnForeignChange(key, deleted); }),
+        loop_(context, {.name = "endpoint", .max_delay = services::kLongestRetryDelay},
+              context.settings.Get(kWorkers),
+              std::bind_front(&EndpointsController::Reconcile, this)) {
+    tracker_.Feed(loop_);
+  }
 
   void Run(const std::stop_token& stop) override {
-    const workqueue::Workers workers(queue_, workers_,
-                                     std::bind_front(&EndpointsController::Reconcile, this), stop);
-    tracker_.QueueAll();
+    loop_.Start(stop);
     QueueLeftovers();
-    outputs_.AuditUntil(stop);
   }
 
  private:
@@ -58,7 +58,7 @@ class EndpointsController final : public Controller {
       const Key key = endpoints->meta.key();
       if (tracker_.services().Find(key) == nullptr &&
           !endpoints->annotations.Has(services::kLeaderAnnotation)) {
-        queue_.Add(key);
+        loop_.queue().Add(key);
       }
     }
   }
@@ -67,10 +67,10 @@ class EndpointsController final : public Controller {
     const api::Ptr<api::Service> service = tracker_.services().Find(key);
     if (service == nullptr || !services::SelectsPods(*service)) return;
     if (deleted) {
-      queue_.Add(key);
-    } else if (queue_.IsOpen()) {
+      loop_.queue().Add(key);
+    } else if (loop_.queue().IsOpen()) {
       NoteEdit(key);
-      queue_.AddAfter(key, services::kForeignChangeDelay);
+      loop_.queue().AddAfter(key, services::kForeignChangeDelay);
     }
   }
 
@@ -103,6 +103,7 @@ class EndpointsController final : public Controller {
     if (const auto rest = tracker_.RestLeft(key)) return workqueue::Revisit{*rest};
 
     Outputs::Sync sync(outputs_, key, stop);
+    if (!sync.status().ok()) return workqueue::Retry{.cause = sync.status()};
     const api::Endpoints* stored = sync.current().empty() ? nullptr : sync.current()[0].get();
     const auto [pods, trigger_time] = tracker_.Select(*service);
     const std::optional<Write> write = PlanEndpoints(*service, pods, stored, trigger_time);
@@ -127,6 +128,7 @@ class EndpointsController final : public Controller {
 
   Outcome DeleteLeftover(const Key& key, const std::stop_token& stop) {
     Outputs::Sync sync(outputs_, key, stop);
+    if (!sync.status().ok()) return workqueue::Retry{.cause = sync.status()};
     if (sync.current().empty() || sync.current()[0]->meta.terminating()) {
       return workqueue::Settled{};
     }
@@ -150,12 +152,11 @@ class EndpointsController final : public Controller {
 
   client::Client& client_;
   client::EventRecorder& events_;
-  const int workers_;
-  workqueue::WorkQueue queue_;
   services::ServiceTracker tracker_;
   std::mutex edited_mutex_;
   std::unordered_set<Key> edited_;  // By somebody else, and not yet synced.
   Outputs outputs_;
+  ControlLoop loop_;
 };
 
 }  // namespace

@@ -136,33 +136,30 @@ class SliceController final : public Controller {
  public:
   explicit SliceController(Context& context)
       : events_(context.events),
-        workers_(context.settings.Get(kWorkers)),
         max_entries_(static_cast<size_t>(context.settings.Get(kMaxEntries))),
         prefer_same_(context.settings.Get(kPreferSame)),
         foreign_change_delay_(
             std::max(context.settings.Get(kBatchPeriod), services::kForeignChangeDelay)),
-        queue_(context.MakeQueue({.name = "endpoint_slice",
-                                  .base_delay = 1s,
-                                  .max_delay = services::kLongestRetryDelay})),
-        tracker_(context, queue_, context.settings.Get(kBatchPeriod)),
+        tracker_(context, context.settings.Get(kBatchPeriod)),
         pods_by_node_(IndexPodsByNode(tracker_.pods())),
         auto_services_(tracker_.services().AddIndex("auto-hints", &AutoHintKeys)),
-        outputs_(context, &KeyOf,
-                 [this](const Key& key, bool) { queue_.AddAfter(key, foreign_change_delay_); }),
+        outputs_(
+            context, &KeyOf,
+            [this](const Key& key, bool) { loop_.queue().AddAfter(key, foreign_change_delay_); }),
         writer_(context.metrics, "endpoint_slice_controller_"),
         hint_reporter_(context),
         successes_(SyncCounter(context.metrics, "success")),
         stale_syncs_(SyncCounter(context.metrics, "stale")),
-        errors_(SyncCounter(context.metrics, "error")) {
+        errors_(SyncCounter(context.metrics, "error")),
+        loop_(
+            context,
+            {.name = "endpoint_slice", .base_delay = 1s, .max_delay = services::kLongestRetryDelay},
+            context.settings.Get(kWorkers), std::bind_front(&SliceController::Reconcile, this)) {
+    tracker_.Feed(loop_);
     context.Require<api::Node>().AddHandler(std::bind_front(&SliceController::OnNode, this));
   }
 
-  void Run(const std::stop_token& stop) override {
-    const workqueue::Workers workers(queue_, workers_,
-                                     std::bind_front(&SliceController::Reconcile, this), stop);
-    tracker_.QueueAll();
-    outputs_.AuditUntil(stop);
-  }
+  void Run(const std::stop_token& stop) override { loop_.Start(stop); }
 
  private:
   void OnNode(const api::Node* before, const api::Node* after) {
@@ -183,14 +180,14 @@ class SliceController final : public Controller {
         topology_.zones.erase(before->meta.name);
       }
     }
-    if (!queue_.IsOpen()) return;
+    if (!loop_.queue().IsOpen()) return;
     if (after != nullptr && (before == nullptr || ZoneOf(*before) != ZoneOf(*after))) {
       for (const auto& pod : pods_by_node_.Lookup({.first = after->meta.name})) {
         tracker_.QueueSelecting(*pod);
       }
     }
     if (shares_changed) {
-      for (const auto& service : auto_services_.Lookup({})) queue_.Add(service->meta.key());
+      for (const auto& service : auto_services_.Lookup({})) loop_.queue().Add(service->meta.key());
     }
   }
 
@@ -206,6 +203,7 @@ class SliceController final : public Controller {
     if (const auto rest = tracker_.RestLeft(key)) return workqueue::Revisit{*rest};
 
     services::SliceOutputs::Sync sync(outputs_, key, stop);
+    if (!sync.status().ok()) return workqueue::Retry{.cause = sync.status()};
     const auto [pods, trigger_time] = tracker_.Select(*service);
     const PlanOptions options{.max_entries = max_entries_,
                               .hints = HintModeOf(*service, prefer_same_),
@@ -264,11 +262,9 @@ class SliceController final : public Controller {
   }
 
   client::EventRecorder& events_;
-  const int workers_;
   const size_t max_entries_;
   const bool prefer_same_;
   const Duration foreign_change_delay_;
-  workqueue::WorkQueue queue_;
   services::ServiceTracker tracker_;
   const cache::Index<api::Pod> pods_by_node_;
   const cache::Index<api::Service> auto_services_;
@@ -283,6 +279,8 @@ class SliceController final : public Controller {
   ZoneCapacity capacity_;
   Topology topology_;
   std::shared_mutex topology_mutex_;
+
+  ControlLoop loop_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "pkg/controller/services/endpointslicemirroring/controller.h"
 
 #include "pkg/base/strings.h"
+#include "pkg/controller/control_loop.h"
 #include "pkg/controller/services/endpointslicemirroring/plan.h"
 
 namespace skiff::controller::endpointslicemirroring {
@@ -37,8 +38,9 @@ std::optional<Key> KeyOf(const api::EndpointSlice& slice) {
   return services::ServiceOf(slice, api::EndpointSlice::kMirroringController);
 }
 
-bool LacksSelector(const api::Service* service) {
-  return service != nullptr && service->selector.empty();
+ControlLoop::Keys KeyIfSelectorless(const api::Service* service) {
+  if (service == nullptr || !service->selector.empty()) return {};
+  return {service->meta.key()};
 }
 
 class MirroringController final : public Controller {
@@ -46,16 +48,12 @@ class MirroringController final : public Controller {
   explicit MirroringController(Context& context)
       : clock_(context.clock),
         events_(context.events),
-        workers_(context.settings.Get(kWorkers)),
         max_per_subset_(static_cast<size_t>(context.settings.Get(kMaxPerSubset))),
         batch_period_(context.settings.Get(kBatchPeriod)),
-        queue_(context.MakeQueue({.name = "endpoint_slice_mirroring",
-                                  .base_delay = 1s,
-                                  .max_delay = services::kLongestRetryDelay})),
         services_(context.Require<api::Service>()),
         endpoints_(context.Require<api::Endpoints>()),
         outputs_(context, &KeyOf,
-                 [this](const Key& key, bool) { queue_.AddAfter(key, batch_period_); }),
+                 [this](const Key& key, bool) { loop_.queue().AddAfter(key, batch_period_); }),
         writer_(context.metrics, "endpoint_slice_mirroring_controller_"),
         updated_(context.metrics.GetHistogram(
             {.name = "endpoint_slice_mirroring_controller_endpoints_updated_per_sync",
@@ -68,35 +66,39 @@ class MirroringController final : public Controller {
         seconds_(context.metrics.GetHistogram(
             {.name = "endpoint_slice_mirroring_controller_endpoints_sync_duration",
              .help = "Seconds that a sync takes."},
-            metrics::ExponentialBuckets(0.001, 2, 15))) {
-    services_.AddHandler([this](const api::Service* before, const api::Service* after) {
-      if (LacksSelector(before) != LacksSelector(after)) {
-        queue_.Add((after != nullptr ? after : before)->meta.key());
-      }
-    });
-    endpoints_.AddHandler([this](const api::Endpoints* before, const api::Endpoints* after) {
-      const Key key = (after != nullptr ? after : before)->meta.key();
-      // Most Endpoints follow a selector. Should that change, the Service's handler acts.
-      if (LacksSelector(services_.Find(key).get())) queue_.Add(key);
-    });
+            metrics::ExponentialBuckets(0.001, 2, 15))),
+        loop_(context,
+              {.name = "endpoint_slice_mirroring",
+               .base_delay = 1s,
+               .max_delay = services::kLongestRetryDelay},
+              context.settings.Get(kWorkers),
+              std::bind_front(&MirroringController::Reconcile, this)) {
+    const auto selector_came_or_went = [](const api::Service& before, const api::Service& after) {
+      return before.selector.empty() != after.selector.empty();
+    };
+    loop_.Watches(services_,
+                  [](const api::Service& service) { return KeyIfSelectorless(&service); },
+                  {.on_update = selector_came_or_went});
+    loop_.Watches(endpoints_,
+                  [this](const api::Endpoints& endpoints) {
+                    return KeyIfSelectorless(services_.Find(endpoints.meta.key()).get());
+                  },
+                  {.replay = false});
   }
 
   void Run(const std::stop_token& stop) override {
-    const workqueue::Workers workers(queue_, workers_,
-                                     std::bind_front(&MirroringController::Reconcile, this), stop);
-    for (const api::Ptr<api::Service>& service : services_.List()) {
-      if (LacksSelector(service.get())) queue_.Add(service->meta.key());
-    }
+    loop_.Start(stop);
+    // Their Service may have gone, or got a selector, while nobody led.
     for (const api::Ptr<api::EndpointSlice>& slice : outputs_.cached().List()) {
-      if (const std::optional<Key> key = KeyOf(*slice)) queue_.Add(*key);
+      if (const std::optional<Key> key = KeyOf(*slice)) loop_.queue().Add(*key);
     }
-    outputs_.AuditUntil(stop);
   }
 
  private:
   Outcome Reconcile(const Key& key, const std::stop_token& stop) {
     const Instant start = clock_.Now();
     services::SliceOutputs::Sync sync(outputs_, key, stop);
+    if (!sync.status().ok()) return workqueue::Retry{.cause = sync.status()};
     const api::Ptr<api::Endpoints> endpoints = endpoints_.Find(key);
     const bool mirrored = ShouldMirror(services_.Find(key).get(), endpoints.get());
     const Plan plan = mirrored ? PlanMirror(*endpoints, sync.current(), max_per_subset_)
@@ -139,10 +141,8 @@ class MirroringController final : public Controller {
 
   Clock& clock_;
   client::EventRecorder& events_;
-  const int workers_;
   const size_t max_per_subset_;
   const Duration batch_period_;
-  workqueue::WorkQueue queue_;
   const cache::Lister<api::Service> services_;
   const cache::Lister<api::Endpoints> endpoints_;
   services::SliceOutputs outputs_;
@@ -150,6 +150,7 @@ class MirroringController final : public Controller {
   metrics::Histogram& updated_;
   metrics::Histogram& skipped_;
   metrics::Histogram& seconds_;
+  ControlLoop loop_;
 };
 
 }  // namespace
