@@ -35,7 +35,8 @@ bool IsLaterVersion(std::string_view a, std::string_view b) {
 
 ConditionStatus ParseConditionStatus(std::string_view text) {
   if (text == "True") return ConditionStatus::kTrue;
-  return text == "False" ? ConditionStatus::kFalse : ConditionStatus::kUnknown;
+  if (text == "False") return ConditionStatus::kFalse;
+  return text == "Unknown" ? ConditionStatus::kUnknown : ConditionStatus::kUnrecognized;
 }
 
 }  // namespace skiff::api

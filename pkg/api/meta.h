@@ -154,9 +154,9 @@ ObjectReference ReferenceTo(const Resource& resource, const ObjectMeta& meta);
 // numbers; all others are opaque.
 bool IsLaterVersion(std::string_view a, std::string_view b);
 
-enum class ConditionStatus : std::uint8_t { kAbsent, kTrue, kFalse, kUnknown };
+enum class ConditionStatus : std::uint8_t { kAbsent, kTrue, kFalse, kUnknown, kUnrecognized };
 
-// Anything but "True" and "False" is kUnknown.
+// A word that we do not know is not kUnknown, for which a node loses its pods.
 ConditionStatus ParseConditionStatus(std::string_view text);
 
 }  // namespace skiff::api

@@ -42,6 +42,7 @@ Pods TerminatedExcess(const Pods& pods, int threshold) {
 
 bool IsOutOfService(const api::Node& node) {
   return node.ready != api::ConditionStatus::kTrue &&
+         node.ready != api::ConditionStatus::kUnrecognized &&
          std::ranges::any_of(node.taints,
                              [](const api::Taint& taint) { return taint.key == kOutOfService; });
 }

@@ -90,7 +90,7 @@ Plan PlanUnknown(const api::Node& node, Time now) {
   Json conditions = Json::Array();
   // A patch also orders what it names. Kubelets put Ready last, and scripts rely on that.
   for (const auto& [type, status] : {memory, disk, pid, ready}) {
-    if (status != kTrue && status != kFalse) continue;
+    if (status == kAbsent || status == kUnknown) continue;
     conditions.Append(unknown(type, "NodeStatusUnknown", "Kubelet stopped posting node status."));
   }
   for (const auto& [type, status] : {ready, memory, disk, pid}) {
@@ -152,7 +152,7 @@ Plan PlanWithoutNoExecute(const api::Node& node, Time now) {
 
 bool IsUnready(const api::Node& node) { return node.ready == kFalse || node.ready == kUnknown; }
 
-bool NeedsMarking(const api::Pod& pod) { return pod.ready == kTrue || pod.ready == kUnknown; }
+bool NeedsMarking(const api::Pod& pod) { return pod.ready != kAbsent && pod.ready != kFalse; }
 
 Plan PlanMarking(const api::Pod& pod, const api::Node& node, Time now) {
   if (!NeedsMarking(pod) || !IsUnready(node)) return std::nullopt;

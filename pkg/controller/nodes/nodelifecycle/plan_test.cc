@@ -132,6 +132,13 @@ TEST(PlanUnknown, ChangesPostedConditionsAndAddsMissingOnes) {
   EXPECT_FALSE(PlanUnknown(node, kNow));
 }
 
+TEST(PlanNoExecute, AStatusThatWeDoNotKnowEvictsNothingUntilTheNodeIsSilent) {
+  const api::Node node = MakeNode("n", api::ParseConditionStatus("Draining"));
+  EXPECT_FALSE(AwaitsNoExecute(node));
+  EXPECT_FALSE(PlanNoExecute(node, kNow));
+  EXPECT_TRUE(BodyOf(PlanUnknown(node, kNow)).contains(R"({"type":"Ready","status":"Unknown")"));
+}
+
 TEST(PlanNoSchedule, EachCauseHasItsTaint) {
   const std::initializer_list<std::pair<void (*)(api::Node&), const char*>> cases = {
       {[](api::Node& node) { node.ready = kAbsent; }, "nothing"},
