@@ -164,12 +164,12 @@ std::optional<Duration> ServiceTracker::RestLeft(const api::ObjectKey& key) {
 }
 
 void ServiceTracker::Forget(const api::ObjectKey& key) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   states_.erase(key);
 }
 
 ServiceTracker::State& ServiceTracker::StateOf(const api::ObjectKey& key) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return states_[key];
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <mutex>
 #include <optional>
 #include <unordered_map>
 #include <vector>
 
+#include "pkg/base/mutex.h"
 #include "pkg/controller/control_loop.h"
 #include "pkg/controller/services/membership.h"
 #include "pkg/controller/services/selector_index.h"
@@ -86,8 +86,8 @@ class ServiceTracker {
   const cache::Index<api::Pod> pods_by_label_;
   SelectorIndex selectors_;
 
-  std::mutex mutex_;  // Guards the map. A State belongs to the sync of its key.
-  std::unordered_map<api::ObjectKey, State> states_;
+  Mutex mutex_;  // Guards the map. A State belongs to the sync of its key.
+  std::unordered_map<api::ObjectKey, State> states_ GUARDED_BY(mutex_);
 };
 
 }  // namespace skiff::controller::services

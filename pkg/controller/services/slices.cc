@@ -140,7 +140,7 @@ void SliceWriter::Observe(const EntryChanges& changes) {
 }
 
 void SliceWriter::SetTotals(const api::ObjectKey& key, const SliceTotals& totals) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const SliceTotals before = std::exchange(totals_[key], totals);
   if (totals == SliceTotals()) totals_.erase(key);
   if (totals == before) return;

@@ -2,7 +2,6 @@
 
 // What the slice and mirroring controllers share: the form of a slice, and the way to write them.
 
-#include <mutex>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -10,6 +9,7 @@
 #include <vector>
 
 #include "pkg/api/endpoint_slice.h"
+#include "pkg/base/mutex.h"
 #include "pkg/controller/services/outputs.h"
 
 namespace skiff::controller::services {
@@ -102,8 +102,8 @@ class SliceWriter {
   metrics::Gauge& slices_;
   metrics::Gauge& fewest_slices_;
 
-  std::mutex mutex_;
-  std::unordered_map<api::ObjectKey, SliceTotals> totals_;
+  Mutex mutex_;
+  std::unordered_map<api::ObjectKey, SliceTotals> totals_ GUARDED_BY(mutex_);
 };
 
 // For histograms of entries.

@@ -28,27 +28,27 @@ Status DependentSearch::Complete(const Graph::Orphaning& owner, const std::stop_
   const std::scoped_lock round(round_mutex_);
   if (std::optional<Status> result = StandingResult(owner)) return *result;
 
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   std::vector<std::shared_ptr<Batch>> batches = EnrolLocked();
   const std::shared_ptr<Batch> own = BatchOfLocked(owner);
-  lock.unlock();
+  lock.Unlock();
   if (own && !std::ranges::contains(batches, own)) batches.push_back(own);
   if (!batches.empty()) RunRound(batches, stop);
 
-  lock.lock();
+  lock.Lock();
   if (own && own->result) return *own->result;
   return Failed(StrCat(owner.identity.ToString(), " has changed"));
 }
 
 std::vector<ListedDependent> DependentSearch::Take(const Symbol& owner) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto member = members_.find(owner);
   if (member == members_.end()) return {};
   return std::exchange(member->second.found, {});
 }
 
 void DependentSearch::PutBack(const Symbol& owner, const std::vector<ListedDependent>& dependents) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (const auto member = members_.find(owner); member != members_.end()) {
     std::vector<ListedDependent>& found = member->second.found;
     found.insert(found.end(), dependents.begin(), dependents.end());
@@ -56,7 +56,7 @@ void DependentSearch::PutBack(const Symbol& owner, const std::vector<ListedDepen
 }
 
 void DependentSearch::Forget(const Symbol& owner) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   members_.erase(owner);
 }
 
@@ -68,7 +68,7 @@ std::shared_ptr<DependentSearch::Batch> DependentSearch::BatchOfLocked(
 }
 
 std::optional<Status> DependentSearch::StandingResult(const Graph::Orphaning& owner) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const std::shared_ptr<Batch> batch = BatchOfLocked(owner);
   if (!batch || !batch->result) return std::nullopt;
   const bool stands = batch->result->ok() || clock_.Now() < batch->finished + kFailureStands;
@@ -77,7 +77,8 @@ std::optional<Status> DependentSearch::StandingResult(const Graph::Orphaning& ow
 
 std::vector<std::shared_ptr<DependentSearch::Batch>> DependentSearch::EnrolLocked() {
   std::vector<Graph::Orphaning> owners = graph_.ListOrphaning();
-  std::erase_if(owners, [&](const auto& owner) { return BatchOfLocked(owner) != nullptr; });
+  std::erase_if(owners, [&](const auto& owner)
+                            REQUIRES_LOCK(mutex_) { return BatchOfLocked(owner) != nullptr; });
   std::unordered_set<Symbol> namespaces;
   for (const Graph::Orphaning& owner : owners) namespaces.insert(owner.scope);
 
@@ -107,7 +108,7 @@ void DependentSearch::RunRound(const std::vector<std::shared_ptr<Batch>>& batche
   std::vector<std::shared_ptr<const Watch>> watches;
   if (discovery.ok()) watches = watches_.Served();
   std::vector<Job> jobs;
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   for (const auto& batch : batches) {
     for (const auto& watch : watches) {
       if ((batch->ns.empty() || watch->resource.namespaced) &&
@@ -116,12 +117,12 @@ void DependentSearch::RunRound(const std::vector<std::shared_ptr<Batch>>& batche
       }
     }
   }
-  lock.unlock();
+  lock.Unlock();
   ForEachInParallel(jobs.size(), kListsAtOnce, [&](size_t i) {
     jobs[i].status = ListOrSkip(*jobs[i].watch, *jobs[i].batch, stop);
   });
 
-  lock.lock();
+  lock.Lock();
   for (const auto& batch : batches) {
     batch->result = discovery;
     batch->finished = clock_.Now();
@@ -171,7 +172,7 @@ Status DependentSearch::List(const Watch& watch, const Batch& batch, const std::
   if (status.IsNotFound()) watches_.discovery().Request();
   if (!status.ok()) return status;
 
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (auto& [owner, listed] : found) {
     const auto member = members_.find(owner);
     if (member != members_.end()) member->second.found.push_back(std::move(listed));

@@ -8,6 +8,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "pkg/base/mutex.h"
 #include "pkg/controller/cleanup/garbagecollector/watches.h"
 
 namespace skiff::controller::garbagecollector {
@@ -52,9 +53,9 @@ class DependentSearch {
     std::vector<ListedDependent> found;
   };
 
-  std::shared_ptr<Batch> BatchOfLocked(const Graph::Orphaning& owner) const;
+  std::shared_ptr<Batch> BatchOfLocked(const Graph::Orphaning& owner) const REQUIRES_LOCK(mutex_);
   std::optional<Status> StandingResult(const Graph::Orphaning& owner);
-  std::vector<std::shared_ptr<Batch>> EnrolLocked();
+  std::vector<std::shared_ptr<Batch>> EnrolLocked() REQUIRES_LOCK(mutex_);
   void RunRound(const std::vector<std::shared_ptr<Batch>>& batches, const std::stop_token& stop);
   Status ListOrSkip(const Watch& watch, const Batch& batch, const std::stop_token& stop);
   Status List(const Watch& watch, const Batch& batch, const std::stop_token& stop);
@@ -64,8 +65,8 @@ class DependentSearch {
   Watches& watches_;
   Graph& graph_;
   std::mutex round_mutex_;  // Held throughout a round, and taken before `mutex_`.
-  std::mutex mutex_;
-  std::unordered_map<Symbol, Member> members_;
+  Mutex mutex_;
+  std::unordered_map<Symbol, Member> members_ GUARDED_BY(mutex_);
 };
 
 }  // namespace skiff::controller::garbagecollector

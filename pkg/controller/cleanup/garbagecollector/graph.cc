@@ -17,20 +17,20 @@ constexpr size_t kMostDependentsToRemind = 100;
 }  // namespace
 
 void Graph::Activate() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   active_ = true;
   AskForAllWork(/*with_events=*/true);
 }
 
 void Graph::Reconsider() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (active_) AskForAllWork(/*with_events=*/false);
 }
 
 void Graph::Observe(const ObjectIdentity& identity, const api::ObjectMeta& object, WatchId watch) {
   const Symbol& uid = identity.uid;
   if (uid.empty()) return;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   Node* known = NodeOf(identity);
   Node& node = known != nullptr ? *known : nodes_.emplace(uid, Node())->second;
   if (watch < node.watch) return;
@@ -67,7 +67,7 @@ void Graph::Observe(const ObjectIdentity& identity, const api::ObjectMeta& objec
 
 void Graph::NoteAbsent(const ObjectIdentity& identity) {
   const Duration now = clock_.SinceBoot();
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const Proof proof{.epoch = proof_epoch_, .made = now};
   recently_absent_.Put(identity, proof);
   const Symbol& uid = identity.uid;
@@ -95,7 +95,7 @@ void Graph::NoteAbsent(const ObjectIdentity& identity) {
 }
 
 void Graph::NotePresent(const ObjectIdentity& identity) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   recently_absent_.Erase(identity);
   const auto unseen = unseen_.find(identity.uid);
   if (unseen != unseen_.end() && unseen->second.absent.erase(identity) > 0) {
@@ -104,12 +104,12 @@ void Graph::NotePresent(const ObjectIdentity& identity) {
 }
 
 void Graph::ExpireProofsOfAbsence() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   ++proof_epoch_;
 }
 
 void Graph::Forget(const Symbol& uid, WatchId watch) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (auto& [key, node] : NodesOf(uid)) {
     if (node.watch != watch) continue;
     Remove(node);
@@ -119,24 +119,24 @@ void Graph::Forget(const Symbol& uid, WatchId watch) {
 }
 
 void Graph::NoteTerminating(const ObjectIdentity& identity) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (Node* node = NodeOf(identity)) node->terminating = true;
 }
 
 std::vector<Node> Graph::Find(const Symbol& uid) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Node> found;
   for (const auto& [key, node] : NodesOf(uid)) found.push_back(node);
   return found;
 }
 
 bool Graph::Contains(const ObjectIdentity& identity) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return NodeOf(identity) != nullptr;
 }
 
 std::vector<Node> Graph::ListDependents(const Symbol& uid) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Node> dependents;
   std::unordered_set<const Node*> listed;
   for (const Edge& edge : ReferrersOf(uid).edges) {
@@ -146,14 +146,14 @@ std::vector<Node> Graph::ListDependents(const Symbol& uid) {
 }
 
 Dependents Graph::SummarizeDependents(const Symbol& uid) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const Referrers& referrers = ReferrersOf(uid);
   if (referrers.from_waiting > 0) return Dependents::kSomeWaiting;
   return referrers.edges.empty() ? Dependents::kNone : Dependents::kSome;
 }
 
 Absence Graph::AbsenceOf(const ObjectIdentity& owner) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const std::optional<PlacedProof> found = ProofOfAbsence(owner);
   if (!found) return Absence::kUnproved;
   const Proof& proof = found->second;
@@ -163,16 +163,16 @@ Absence Graph::AbsenceOf(const ObjectIdentity& owner) {
 }
 
 std::vector<ObjectIdentity> Graph::OpenClaims(const Symbol& uid) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return OpenClaimsOf(uid);
 }
 
 bool Graph::CheckBlocked(const Symbol& uid) {
-  const std::scoped_lock lock(mutex_);
-  const auto blocked = [&](const Symbol& owner) {
+  const MutexLock lock(mutex_);
+  const auto blocked = [&](const Symbol& owner) REQUIRES_LOCK(mutex_) {
     return ReferrersOf(owner).blocking > cycles_.BlockersOnCycle(owner);
   };
-  const auto waiting_blockers = [&](const Symbol& owner) {
+  const auto waiting_blockers = [&](const Symbol& owner) REQUIRES_LOCK(mutex_) {
     std::vector<Symbol> blockers;
     for (const Edge& edge : ReferrersOf(owner).edges) {
       if (edge.dependent->waiting && IsBlocking(edge.reference())) {
@@ -199,14 +199,14 @@ bool Graph::CheckBlocked(const Symbol& uid) {
 }
 
 std::optional<Graph::Orphaning> Graph::FindOrphaning(const Symbol& uid) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = orphaning_.find(uid);
   if (found == orphaning_.end()) return std::nullopt;
   return found->second;
 }
 
 std::vector<Graph::Orphaning> Graph::ListOrphaning() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Orphaning> all;
   all.reserve(orphaning_.size());
   for (const auto& [uid, owner] : orphaning_) all.push_back(owner);
@@ -214,7 +214,7 @@ std::vector<Graph::Orphaning> Graph::ListOrphaning() {
 }
 
 std::vector<DrawnNode> Graph::Draw(const std::vector<Symbol>& uids) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Symbol> pending = uids;
   if (uids.empty()) {
     for (const auto& [uid, referrers] : referrers_) pending.push_back(uid);
@@ -404,14 +404,15 @@ const Graph::Referrers& Graph::ReferrersOf(const Symbol& uid) const {
 
 bool Graph::MayBeOnWaitCycle(const Node& node) {
   return node.waiting && ReferrersOf(node.identity.uid).from_waiting > 0 &&
-         std::ranges::any_of(node.owners, [&](const api::OwnerReference& reference) {
-           return IsBlocking(reference) && Waits(reference.uid);
-         });
+         std::ranges::any_of(node.owners,
+                             [&](const api::OwnerReference& reference) REQUIRES_LOCK(mutex_) {
+                               return IsBlocking(reference) && Waits(reference.uid);
+                             });
 }
 
 std::optional<Graph::PlacedProof> Graph::ProofOfAbsence(ObjectIdentity owner) {
   const auto unseen = unseen_.find(owner.uid);
-  const auto find = [&]() -> std::optional<PlacedProof> {
+  const auto find = [&]() REQUIRES_LOCK(mutex_) -> std::optional<PlacedProof> {
     if (unseen != unseen_.end()) {
       const auto kept = unseen->second.absent.find(owner);
       if (kept != unseen->second.absent.end()) return *kept;

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <ranges>
 #include <set>
@@ -12,6 +11,7 @@
 
 #include "pkg/base/clock.h"
 #include "pkg/base/lru.h"
+#include "pkg/base/mutex.h"
 #include "pkg/controller/cleanup/garbagecollector/rules.h"
 
 namespace skiff::controller::garbagecollector {
@@ -140,42 +140,43 @@ class Graph {
 
   using Nodes = std::unordered_multimap<Symbol, Node>;
 
-  // All of these need the lock.
-  void AskForAllWork(bool with_events);
-  void Ask(const std::function<void(const Symbol&)>& work, const Symbol& uid) const;
-  void Inspect(const Edge& edge, bool with_event);
-  void Link(Node& node, const Node& before);
-  void Unlink(Node& node);
-  void TidyFormerOwners(const Node& before);
-  void Remove(Node& node);
-  void UpdateOrphaning(const Symbol& uid);
-  std::uint32_t& PlaceOf(const Edge& edge);
-  std::ranges::subrange<Nodes::iterator> NodesOf(const Symbol& uid);
-  Node* NodeOf(const ObjectIdentity& identity);
-  const Node* OwnerOf(const Edge& edge);
-  bool Waits(const Symbol& uid);
-  const Referrers& ReferrersOf(const Symbol& uid) const;
-  bool MayBeOnWaitCycle(const Node& node);
-  std::optional<PlacedProof> ProofOfAbsence(ObjectIdentity owner);
-  std::vector<ObjectIdentity> OpenClaimsOf(const Symbol& uid);
-  DrawnNode DrawOne(const Symbol& uid);
+  void AskForAllWork(bool with_events) REQUIRES_LOCK(mutex_);
+  void Ask(const std::function<void(const Symbol&)>& work, const Symbol& uid) const
+      REQUIRES_LOCK(mutex_);
+  void Inspect(const Edge& edge, bool with_event) REQUIRES_LOCK(mutex_);
+  void Link(Node& node, const Node& before) REQUIRES_LOCK(mutex_);
+  void Unlink(Node& node) REQUIRES_LOCK(mutex_);
+  void TidyFormerOwners(const Node& before) REQUIRES_LOCK(mutex_);
+  void Remove(Node& node) REQUIRES_LOCK(mutex_);
+  void UpdateOrphaning(const Symbol& uid) REQUIRES_LOCK(mutex_);
+  std::uint32_t& PlaceOf(const Edge& edge) REQUIRES_LOCK(mutex_);
+  std::ranges::subrange<Nodes::iterator> NodesOf(const Symbol& uid) REQUIRES_LOCK(mutex_);
+  Node* NodeOf(const ObjectIdentity& identity) REQUIRES_LOCK(mutex_);
+  const Node* OwnerOf(const Edge& edge) REQUIRES_LOCK(mutex_);
+  bool Waits(const Symbol& uid) REQUIRES_LOCK(mutex_);
+  const Referrers& ReferrersOf(const Symbol& uid) const REQUIRES_LOCK(mutex_);
+  bool MayBeOnWaitCycle(const Node& node) REQUIRES_LOCK(mutex_);
+  std::optional<PlacedProof> ProofOfAbsence(ObjectIdentity owner) REQUIRES_LOCK(mutex_);
+  std::vector<ObjectIdentity> OpenClaimsOf(const Symbol& uid) REQUIRES_LOCK(mutex_);
+  DrawnNode DrawOne(const Symbol& uid) REQUIRES_LOCK(mutex_);
 
   static constexpr size_t kRecentlyAbsent = 500;
 
   const GraphWork work_;
   const Clock& clock_;
-  std::mutex mutex_;
-  bool active_ = false;
-  Nodes nodes_;
-  std::unordered_map<Symbol, Referrers> referrers_;
-  std::unordered_map<Edge, std::uint32_t, EdgeHash> later_edges_;  // Like Node::first_edge.
-  std::unordered_map<Symbol, Unseen> unseen_;
+  Mutex mutex_;
+  bool active_ GUARDED_BY(mutex_) = false;
+  Nodes nodes_ GUARDED_BY(mutex_);
+  std::unordered_map<Symbol, Referrers> referrers_ GUARDED_BY(mutex_);
+  std::unordered_map<Edge, std::uint32_t, EdgeHash> later_edges_
+      GUARDED_BY(mutex_);  // Like Node::first_edge.
+  std::unordered_map<Symbol, Unseen> unseen_ GUARDED_BY(mutex_);
   // For references that are yet to come.
-  Lru<ObjectIdentity, Proof> recently_absent_{kRecentlyAbsent};
-  std::uint64_t proof_epoch_ = 0;  // Proofs of an earlier one have expired.
-  std::unordered_map<Symbol, Orphaning> orphaning_;
-  std::uint64_t orphaning_serial_ = 0;
-  WaitCycles cycles_;
+  Lru<ObjectIdentity, Proof> recently_absent_ GUARDED_BY(mutex_){kRecentlyAbsent};
+  std::uint64_t proof_epoch_ GUARDED_BY(mutex_) = 0;  // Proofs of an earlier one have expired.
+  std::unordered_map<Symbol, Orphaning> orphaning_ GUARDED_BY(mutex_);
+  std::uint64_t orphaning_serial_ GUARDED_BY(mutex_) = 0;
+  WaitCycles cycles_ GUARDED_BY(mutex_);
 };
 
 }  // namespace skiff::controller::garbagecollector

@@ -56,7 +56,7 @@ NamespaceController::NamespaceController(Context& context)
 void NamespaceController::OnChange(const api::Namespace* before, const api::Namespace* after) {
   if (after == nullptr) {
     // A deletion that waits for its retry must not reach a namesake.
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (const auto sweep = sweeps_.find(before->meta.uid); sweep != sweeps_.end()) {
       sweep->second.request_stop();
     }
@@ -132,13 +132,13 @@ std::optional<Findings> NamespaceController::SweepWhileItExists(const api::Names
   std::stop_source abort;
   const std::stop_callback on_stop(stop, [&] { abort.request_stop(); });
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     sweeps_.emplace(space.meta.uid, abort);
   }
   Findings findings =
       Sweep(client_, clock_, space, abort)
           .Run(read_only_apis_.Excuse(client::Discover(client_, abort.get_token())));
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   sweeps_.erase(space.meta.uid);
   if (abort.stop_requested()) return std::nullopt;
   return findings;

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <functional>
-#include <mutex>
 #include <stop_token>
 #include <string_view>
 #include <unordered_map>
 
 #include "pkg/api/namespace.h"
+#include "pkg/base/mutex.h"
 #include "pkg/controller/cleanup/namespaces/plan.h"
 #include "pkg/controller/cleanup/namespaces/read_only_apis.h"
 #include "pkg/controller/control_loop.h"
@@ -79,8 +79,9 @@ class NamespaceController final : public Controller {
   const cache::Lister<api::Namespace> namespaces_;
   ReadOnlyApis read_only_apis_;
 
-  std::mutex mutex_;
-  std::unordered_map<Symbol, std::stop_source> sweeps_;  // Under way, by the namespace's UID.
+  Mutex mutex_;
+  std::unordered_map<Symbol, std::stop_source> sweeps_
+      GUARDED_BY(mutex_);  // Under way, by the namespace's UID.
   ControlLoop loop_;
 };
 

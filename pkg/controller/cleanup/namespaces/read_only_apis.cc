@@ -10,7 +10,7 @@ Result<client::Discovery> ReadOnlyApis::Excuse(Result<client::Discovery> discove
       read_only.erase(served.resource.ApiVersion());
     }
   }
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   // One that is no longer listed is forgotten: its successor may be another server.
   for (const std::string& version : versions_) {
     if (discovery->failed.erase(version) > 0) read_only.insert(version);

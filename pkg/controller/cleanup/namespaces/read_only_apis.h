@@ -1,9 +1,9 @@
 #pragma once
 
-#include <mutex>
 #include <set>
 #include <string>
 
+#include "pkg/base/mutex.h"
 #include "pkg/client/discovery.h"
 
 namespace skiff::controller::namespaces {
@@ -17,8 +17,8 @@ class ReadOnlyApis {
   Result<client::Discovery> Excuse(Result<client::Discovery> discovery);
 
  private:
-  std::mutex mutex_;
-  std::set<std::string> versions_;
+  Mutex mutex_;
+  std::set<std::string> versions_ GUARDED_BY(mutex_);
 };
 
 }  // namespace skiff::controller::namespaces

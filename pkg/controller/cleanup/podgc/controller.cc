@@ -34,7 +34,7 @@ DeletionCounts::DeletionCounts(metrics::Registry& metrics)
     : reporting_(metrics.OnScrape([this](metrics::Scrape& scrape) { Report(scrape); })) {}
 
 void DeletionCounts::Note(const Symbol& ns, const Rule& rule, bool failed, Instant now) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   Count& count = counts_[{ns, rule.name}];
   ++count.attempts;
   if (failed) ++count.errors;
@@ -42,7 +42,7 @@ void DeletionCounts::Note(const Symbol& ns, const Rule& rule, bool failed, Insta
 }
 
 void DeletionCounts::DropIdle(const Pods& all_pods, Instant now) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (counts_.empty()) return;
   std::unordered_set<Symbol> inhabited;
   for (const auto& pod : all_pods) inhabited.insert(pod->meta.ns);
@@ -52,7 +52,7 @@ void DeletionCounts::DropIdle(const Pods& all_pods, Instant now) {
 }
 
 void DeletionCounts::Report(metrics::Scrape& scrape) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const auto& [key, count] : counts_) {
     const metrics::Labels labels{{"namespace", key.first.str()},
                                  {"reason", std::string(key.second)}};

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <utility>
 
+#include "pkg/base/mutex.h"
 #include "pkg/controller/cleanup/podgc/plan.h"
 #include "pkg/controller/control_loop.h"
 #include "pkg/controller/controller.h"
@@ -35,8 +35,8 @@ class DeletionCounts {
 
   void Report(metrics::Scrape& scrape);
 
-  std::mutex mutex_;
-  std::map<std::pair<Symbol, std::string_view>, Count> counts_;
+  Mutex mutex_;
+  std::map<std::pair<Symbol, std::string_view>, Count> counts_ GUARDED_BY(mutex_);
   metrics::Subscription reporting_;
 };
 

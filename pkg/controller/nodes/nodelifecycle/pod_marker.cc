@@ -19,7 +19,7 @@ PodMarker::PodMarker(Context& context, NodeWriter& nodes)
 
 void PodMarker::OnPod(const api::Pod* before, const api::Pod* after) {
   if (after == nullptr || (before != nullptr && before->node_name == after->node_name)) return;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (unready_nodes_.contains(after->node_name)) queue_.Add(after->meta.key());
 }
 
@@ -30,7 +30,7 @@ std::vector<api::Ptr<api::Pod>> PodMarker::UnmarkedOn(const Symbol& node) const 
 }
 
 void PodMarker::SetUnreadyNodes(std::unordered_set<Symbol> names) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   unready_nodes_ = std::move(names);
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <mutex>
 #include <unordered_set>
 #include <vector>
 
+#include "pkg/base/mutex.h"
 #include "pkg/controller/controller.h"
 #include "pkg/controller/nodes/nodelifecycle/node_writer.h"
 
@@ -32,8 +32,8 @@ class PodMarker {
   Clock& clock_;
   workqueue::WorkQueue queue_;
 
-  std::mutex mutex_;
-  std::unordered_set<Symbol> unready_nodes_;
+  Mutex mutex_;
+  std::unordered_set<Symbol> unready_nodes_ GUARDED_BY(mutex_);
 };
 
 }  // namespace skiff::controller::nodelifecycle

@@ -17,23 +17,23 @@ Tainter::Tainter(Context& context, NodeWriter& nodes)
                                 .max_delay = context.settings.Get(kMonitorPeriod)})) {}
 
 void Tainter::Grant(const Zones::Turn& turn) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   granted_[turn.node] = {.turn = turn, .lapses = clock_.Now() + kTurnLasts};
   queue_.Add({.name = turn.node});
 }
 
 void Tainter::Shed(std::unordered_set<Symbol> nodes) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   granted_.clear();
   shedding_ = std::move(nodes);
   for (const Symbol& node : shedding_) queue_.Add({.name = node});
 }
 
 workqueue::Outcome Tainter::Reconcile(const workqueue::Key& key, const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const bool sheds = shedding_.contains(key.name);
   const auto granted = granted_.extract(key.name);
-  lock.unlock();
+  lock.Unlock();
 
   bool takes_turn = false;
   const auto plan = [&](const api::Node& node, Time now) {
@@ -47,7 +47,7 @@ workqueue::Outcome Tainter::Reconcile(const workqueue::Key& key, const std::stop
   if (!changed) return workqueue::Retry{.cause = changed.error().In("changing NoExecute taints")};
   if (*changed && takes_turn) granted.mapped().turn.evictions->Increment();
 
-  lock.lock();
+  lock.Lock();
   if (sheds) shedding_.erase(key.name);
   return workqueue::Settled{};
 }

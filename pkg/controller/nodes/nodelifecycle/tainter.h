@@ -1,9 +1,9 @@
 #pragma once
 
-#include <mutex>
 #include <unordered_map>
 #include <unordered_set>
 
+#include "pkg/base/mutex.h"
 #include "pkg/controller/controller.h"
 #include "pkg/controller/nodes/nodelifecycle/node_writer.h"
 #include "pkg/controller/nodes/nodelifecycle/zones.h"
@@ -36,9 +36,9 @@ class Tainter {
   Clock& clock_;
   workqueue::WorkQueue queue_;
 
-  std::mutex mutex_;
-  std::unordered_map<Symbol, Granted> granted_;
-  std::unordered_set<Symbol> shedding_;
+  Mutex mutex_;
+  std::unordered_map<Symbol, Granted> granted_ GUARDED_BY(mutex_);
+  std::unordered_set<Symbol> shedding_ GUARDED_BY(mutex_);
 };
 
 }  // namespace skiff::controller::nodelifecycle

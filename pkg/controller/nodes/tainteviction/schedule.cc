@@ -48,7 +48,7 @@ void Schedule::OnNode(const api::Node* before, const api::Node* after) {
   const Taints earlier = before != nullptr ? NoExecuteTaints(*before) : Taints();
   if (before != nullptr && after != nullptr && taints == earlier) return;
   const Symbol& name = (after != nullptr ? after : before)->meta.name;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!started_) return;
   if (Taints between = WithoutReadded(earlier, taints); between != earlier) {
     changes_[name].push_back(std::make_shared<TaintedNode>(std::move(between)));
@@ -63,7 +63,7 @@ void Schedule::OnPod(const api::Pod* before, const api::Pod* after) {
     return;
   }
   const api::ObjectKey key = (after != nullptr ? after : before)->meta.key();
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (evictions_.contains(key) || (after != nullptr && tainted_.contains(after->node_name))) {
     pod_queue_.Add(key);
   }
@@ -72,7 +72,7 @@ void Schedule::OnPod(const api::Pod* before, const api::Pod* after) {
 void Schedule::Start() {
   node_queue_.Open();
   pod_queue_.Open();
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   started_ = true;
   // In this order, a pause between the two can only make a deadline later.
   const Time wall_now = clock_.WallNow();
@@ -92,7 +92,7 @@ void Schedule::Start() {
 }
 
 void Schedule::EvaluateNode(const Symbol& name) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto changes = changes_.extract(name);
   if (!changes) return;
   const std::vector<api::Ptr<api::Pod>> pods = pods_by_node_.Lookup({.first = name});
@@ -110,7 +110,7 @@ void Schedule::EvaluateNode(const Symbol& name) {
 }
 
 std::optional<Eviction> Schedule::EvaluatePod(const api::ObjectKey& key) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const api::Ptr<api::Pod> pod = pods_.Find(key);
   const auto known = FindLocked(key, pod.get());
   if (!pod) return std::nullopt;
@@ -164,7 +164,7 @@ void Schedule::NoteCancelled(const Eviction& eviction) {
 }
 
 void Schedule::Update(const api::Pod& pod, const std::function<void(Eviction&)>& change) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = evictions_.find(pod.meta.key());
   if (found != evictions_.end() && found->second.pod->meta.uid == pod.meta.uid) {
     change(found->second);

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "pkg/base/mutex.h"
 #include "pkg/controller/controller.h"
 #include "pkg/controller/nodes/tainteviction/plan.h"
 
@@ -63,9 +64,10 @@ class Schedule {
 
   void OnNode(const api::Node* before, const api::Node* after);
   void OnPod(const api::Pod* before, const api::Pod* after);
-  Evictions::iterator FindLocked(const api::ObjectKey& key, const api::Pod* pod);
+  Evictions::iterator FindLocked(const api::ObjectKey& key, const api::Pod* pod)
+      REQUIRES_LOCK(mutex_);
   bool EvaluateLocked(const api::Ptr<api::Pod>& pod, const std::shared_ptr<TaintedNode>& node,
-                      Instant now);
+                      Instant now) REQUIRES_LOCK(mutex_);
   void NoteCancelled(const Eviction& eviction);
 
   const cache::Lister<api::Node> nodes_;
@@ -79,13 +81,13 @@ class Schedule {
 
   // Also held while the caches are read, so that a handler sees each eviction made from the state
   // before its change.
-  std::mutex mutex_;
-  bool started_ = false;
+  Mutex mutex_;
+  bool started_ GUARDED_BY(mutex_) = false;
   // The states that each node has gone through since its last evaluation; null is its deletion.
   // The latest is not enough: a taint that went and came back restarts its countdowns.
-  std::unordered_map<Symbol, std::vector<std::shared_ptr<TaintedNode>>> changes_;
-  std::unordered_map<Symbol, std::shared_ptr<TaintedNode>> tainted_;
-  Evictions evictions_;
+  std::unordered_map<Symbol, std::vector<std::shared_ptr<TaintedNode>>> changes_ GUARDED_BY(mutex_);
+  std::unordered_map<Symbol, std::shared_ptr<TaintedNode>> tainted_ GUARDED_BY(mutex_);
+  Evictions evictions_ GUARDED_BY(mutex_);
 };
 
 }  // namespace skiff::controller::tainteviction

@@ -1,8 +1,8 @@
 #include "pkg/controller/services/endpoints/controller.h"
 
-#include <mutex>
 #include <unordered_set>
 
+#include "pkg/base/mutex.h"
 #include "pkg/base/strings.h"
 #include "pkg/controller/services/endpoints/plan.h"
 #include "pkg/controller/services/outputs.h"
@@ -75,12 +75,12 @@ class EndpointsController final : public Controller {
   }
 
   void NoteEdit(const Key& key) {
-    const std::scoped_lock lock(edited_mutex_);
+    const MutexLock lock(edited_mutex_);
     edited_.insert(key);
   }
 
   bool TakeEdit(const Key& key) {
-    const std::scoped_lock lock(edited_mutex_);
+    const MutexLock lock(edited_mutex_);
     return edited_.erase(key) > 0;
   }
 
@@ -153,8 +153,9 @@ class EndpointsController final : public Controller {
   client::Client& client_;
   client::EventRecorder& events_;
   services::ServiceTracker tracker_;
-  std::mutex edited_mutex_;
-  std::unordered_set<Key> edited_;  // By somebody else, and not yet synced.
+  Mutex edited_mutex_;
+  std::unordered_set<Key> edited_
+      GUARDED_BY(edited_mutex_);  // By somebody else, and not yet synced.
   Outputs outputs_;
   ControlLoop loop_;
 };

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <shared_mutex>
 
+#include "pkg/base/mutex.h"
 #include "pkg/base/strings.h"
 #include "pkg/controller/pod_indexes.h"
 #include "pkg/controller/services/endpointslice/plan.h"
@@ -117,7 +118,7 @@ class HintReporter {
   };
 
   State Exchange(const Key& key, const State& now) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     State before = std::exchange(states_[key], now);
     if (now.mode == HintMode::kNone) states_.erase(key);
     if (services_.contains(before.mode)) services_.at(before.mode)->Decrement();
@@ -128,8 +129,8 @@ class HintReporter {
   client::EventRecorder& events_;
   std::map<HintMode, metrics::Histogram*> slices_changed_;
   std::map<HintMode, metrics::Gauge*> services_;
-  std::mutex mutex_;
-  std::unordered_map<Key, State> states_;
+  Mutex mutex_;
+  std::unordered_map<Key, State> states_ GUARDED_BY(mutex_);
 };
 
 class SliceController final : public Controller {
