@@ -1,5 +1,7 @@
 #include "test/example/controller.h"
 
+#include "pkg/controller/conflicts.h"
+
 namespace skiff::controller::example {
 namespace {
 
@@ -17,29 +19,25 @@ std::optional<client::Patch> PlanTier(const api::Namespace& space, std::string_v
 }
 
 TierController::TierController(Context& context)
-    : namespaces_(context.Require<api::Namespace>()),
+    : namespaces_(context),
       client_(context.client),
       tier_(context.settings.Get(kDefaultTier)),
-      queue_(context.MakeQueue({.name = "namespace_tier"})) {
-  namespaces_.AddHandler([this](const api::Namespace* /*before*/, const api::Namespace* after) {
-    if (after != nullptr) queue_.Add(after->meta.key());
-  });
+      loop_(context, {.name = "namespace_tier"}, kWorkers,
+            std::bind_front(&TierController::Reconcile, this)) {
+  loop_.For(namespaces_.cache(), {.on_update = Changed(&api::Namespace::labels)});
 }
-
-void TierController::Run(const std::stop_token& stop) {
-  const workqueue::Workers workers(queue_, kWorkers,
-                                   std::bind_front(&TierController::Reconcile, this), stop);
-  // Until the workers opened it, the queue ignored the handler.
-  for (const auto& space : namespaces_.List()) queue_.Add(space->meta.key());
-}  // Waits here for the workers, which end at `stop`.
 
 workqueue::Outcome TierController::Reconcile(const workqueue::Key& key,
                                              const std::stop_token& stop) {
-  const api::Ptr<api::Namespace> space = namespaces_.Find(key);
-  const std::optional<client::Patch> patch = space ? PlanTier(*space, tier_) : std::nullopt;
-  if (!patch) return workqueue::Settled{};
-  const Status status = client_.SendPatch<api::Namespace>(key, *patch, stop).status();
-  return workqueue::SettledIfOk(status.IsNotFound() ? Status() : status);
+  const Status status = RetryOnConflict([&](bool again) -> Status {
+    const Result<api::Ptr<api::Namespace>> space =
+        again ? namespaces_.Get(key, stop) : namespaces_.Find(key);
+    const std::optional<client::Patch> patch =
+        space && *space ? PlanTier(**space, tier_) : std::nullopt;
+    if (!patch) return space.status();
+    return namespaces_.Record(client_.SendPatch<api::Namespace>(key, *patch, stop)).status();
+  });
+  return workqueue::SettledIfOk(status.ProvesAbsent(key.name) ? Status() : status);
 }
 
 Definition Define() {
@@ -47,7 +45,8 @@ Definition Define() {
           .client_name = "namespace-tier-controller",
           .event_source = "namespace-tier-controller",
           .settings = {kDefaultTier},
-          .create = Create<TierController>};
+          .create = Create<TierController>,
+          .rights = {ToWatch("", {"namespaces"}), {"", {"namespaces"}, {"get", "patch"}}}};
 }
 
 }  // namespace skiff::controller::example

@@ -7,7 +7,8 @@
 #include <string_view>
 
 #include "pkg/api/namespace.h"
-#include "pkg/controller/controller.h"
+#include "pkg/controller/control_loop.h"
+#include "pkg/controller/overlay.h"
 
 namespace skiff::controller::example {
 
@@ -26,15 +27,15 @@ class TierController final : public Controller {
  public:
   explicit TierController(Context& context);
 
-  void Run(const std::stop_token& stop) override;
+  void Run(const std::stop_token& stop) override { loop_.Start(stop); }
 
   workqueue::Outcome Reconcile(const workqueue::Key& key, const std::stop_token& stop);
 
  private:
-  const cache::Lister<api::Namespace> namespaces_;
+  Overlay<api::Namespace> namespaces_;
   client::Client& client_;
   const std::string tier_;
-  workqueue::WorkQueue queue_;
+  ControlLoop loop_;  // Last, since its workers use the others.
 };
 
 Definition Define();

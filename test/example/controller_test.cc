@@ -2,8 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include <thread>
-
 #include "pkg/base/strings.h"
 #include "test/fakes/fake_world.h"
 
@@ -42,9 +40,13 @@ class TierControllerTest : public testing::Test {
     world_.server->On("GET /api/v1/namespaces", fakes::ListReply({NamespaceJson("old")}));
     world_.StartInformers();
   }
-  void TearDown() override { world_.informers.Stop(); }
+  void TearDown() override {
+    stop_.request_stop();
+    world_.informers.Stop();
+  }
 
   fakes::FakeWorld world_;
+  std::stop_source stop_;
   std::unique_ptr<TierController> controller_;
 };
 
@@ -53,7 +55,7 @@ TEST_F(TierControllerTest, PatchesOldAndNewNamespaces) {
   const auto patches = [&](std::string_view name) {
     return world_.server->Seen(StrCat("PATCH /api/v1/namespaces/", name));
   };
-  const std::jthread leader([&](const std::stop_token& stop) { controller_->Run(stop); });
+  controller_->Run(stop_.get_token());
   ASSERT_TRUE(fakes::Eventually([&] { return !patches("old").empty(); }));
   EXPECT_EQ(patches("old").front().body,
             R"({"metadata":{"resourceVersion":"7","labels":{"example.com/tier":"silver"}}})");
@@ -62,13 +64,25 @@ TEST_F(TierControllerTest, PatchesOldAndNewNamespaces) {
   EXPECT_TRUE(fakes::Eventually([&] { return !patches("new").empty(); }));
 }
 
-TEST_F(TierControllerTest, RetriesAConflictButNotANamespaceThatIsGone) {
-  const auto retries = [&](int code) {
-    world_.server->On("PATCH ", fakes::ErrorReply(code));
+TEST_F(TierControllerTest, KeepsATierThatWasSetMeanwhileThoughTheCacheLacksIt) {
+  world_.server->On("PATCH ", fakes::ErrorReply(409));
+  world_.server->On("GET /api/v1/namespaces/old",
+                    fakes::FakeReply{.body = R"({"metadata":{"name":"old",
+      "uid":"old","resourceVersion":"8","labels":{"example.com/tier":"gold"}}})"});
+  for (int pass = 0; pass < 2; ++pass) {
+    EXPECT_TRUE(
+        std::holds_alternative<workqueue::Settled>(controller_->Reconcile({.name = "old"}, {})));
+  }
+  EXPECT_EQ(world_.server->Writes().size(), 1U);
+}
+
+TEST_F(TierControllerTest, RetriesUnlessTheNamespaceIsProvedGone) {
+  const auto retries = [&](const fakes::FakeReply& reply) {
+    world_.server->On("PATCH ", reply);
     return std::holds_alternative<workqueue::Retry>(controller_->Reconcile({.name = "old"}, {}));
   };
-  EXPECT_TRUE(retries(409));
-  EXPECT_FALSE(retries(404));
+  EXPECT_TRUE(retries(fakes::ErrorReply(404)));
+  EXPECT_FALSE(retries(fakes::ErrorReply(404, "old")));
 }
 
 }  // namespace
