@@ -14,6 +14,7 @@ from scenarios._garbage_collector import (
     terminating,
     unavailable_api,
 )
+from scenarios._namespace import delete_namespace, namespace, namespace_goes
 
 from harness.scenario import beyond, path_of, scenario
 
@@ -36,18 +37,6 @@ ALL_CLEAR = {
 
 def start(t):
     t.start("namespace-controller", via=t.proxy)
-
-
-def namespace(t):
-    return t.api.find(f"/api/v1/namespaces/{t.ns}")
-
-
-def delete_namespace(t):
-    t.api.delete(f"/api/v1/namespaces/{t.ns}")
-
-
-def namespace_goes(t):
-    t.eventually("the namespace is gone", lambda: not namespace(t), 60)
 
 
 def conditions(t):

@@ -1,7 +1,7 @@
 """The namespace controller with a namesake, a collection that times out, a dry run, and no delay."""
 
 from scenarios._garbage_collector import POD, gone, make, survive
-from scenarios.namespace import delete_namespace, namespace, namespace_goes
+from scenarios._namespace import delete_namespace, namespace, namespace_goes
 
 from harness.api import ApiError
 from harness.scenario import beyond
