@@ -238,7 +238,8 @@ Client::Stored Client::SendPatch(const api::Resource& resource, const api::Objec
        .content_type = patch.type == PatchType::kMerge ? "application/merge-patch+json"
                                                        : "application/strategic-merge-patch+json",
        .body = patch.body.text(),
-       .summary = Summary("patch", resource, patch.subresource, key, patch.reason)},
+       .summary = Summary("patch", resource, patch.subresource, key, patch.reason),
+       .still_justified = patch.still_justified},
       type, stop);
 }
 
@@ -256,6 +257,7 @@ Status Client::CallToDelete(Request request, const Deletion& deletion,
   request.method = "DELETE";
   request.body = body.text();
   request.summary.uid = deletion.uid;
+  request.still_justified = deletion.still_justified;
   // The reply, which may be a whole collection, tells nothing that the code does not.
   const auto ignore = [](const auto& /*part*/) { return Status(); };
   return rest_.Stream(request, {.on_head = ignore, .on_data = ignore}, stop);

@@ -55,6 +55,7 @@ struct Patch {
   std::string_view subresource;
   Json body = nullptr;
   std::string reason;
+  std::function<bool()> still_justified;  // As in Request.
 };
 
 // Empty members are not sent.
@@ -64,6 +65,7 @@ struct Deletion {
   std::string_view propagation;
   std::optional<std::int64_t> grace_seconds;
   std::string reason;
+  std::function<bool()> still_justified;  // As in Request.
 };
 
 // The verbs of the Kubernetes API. Thread-safe.

@@ -196,6 +196,7 @@ Status Rest::Stream(const Request& request, const ReplyHandler& handler,
     VLOG(2) << request.method << ' ' << request.path << ": " << status << "; again in "
             << FormatDuration(*delay);
     if (!clock_.Sleep(*delay, stop)) return Cancelled();
+    if (request.still_justified && !request.still_justified()) return status;
   }
 }
 

@@ -39,6 +39,8 @@ struct Request {
   Duration linger{};  // As in HttpRequest.
   WriteSummary summary;
   bool exempt = false;  // From the rate limit and from retries. For what costs the server nothing.
+  // Asked after the pause before each retry. With false, the last answer stands.
+  std::function<bool()> still_justified;
 };
 
 struct Reply {

@@ -199,10 +199,11 @@ class Overlay : public UntypedOverlay {
     return live;
   }
 
-  // Sends the deletion and returns its outcome. After a 404 too, the object is terminating.
+  // Sends the deletion and returns its outcome. After a 404 that names it too, the object is
+  // terminating.
   Status Delete(const T& object, const client::Deletion& deletion, const std::stop_token& stop) {
     Status outcome = client_.Delete(T::kResource, object.meta.key(), deletion, stop);
-    if ((outcome.ok() && !client_.dry_run()) || outcome.IsNotFound()) {
+    if ((outcome.ok() && !client_.dry_run()) || outcome.ProvesAbsent(object.meta.name)) {
       auto deleted = std::make_shared<T>(object);
       deleted->meta.deletion_time = object.meta.deletion_time.value_or(clock_.WallNow());
       Put(Kind::kDeleting, std::move(deleted));

@@ -90,7 +90,7 @@ workqueue::Outcome Deleter::Collect(const Node& node, const std::stop_token& sto
     const Result<Verdict> verdict = Judge((*copy)->meta, stop);
     if (!verdict) return verdict.error().In(node.identity.ToString());
     partial = verdict->partial;
-    return CarryOut(verdict->action, node.identity, *copy, stop);
+    return CarryOut(*verdict, node.identity, *copy, stop);
   };
   const auto outdated = [&](const Status& error) {
     return error.IsConflict() || (cached && error.ProvesAbsent(node.identity.name));
@@ -126,15 +126,19 @@ Result<Deleter::Verdict> Deleter::Judge(const api::ObjectMeta& object,
     return Verdict{};
   }
   // Dropping only the references that are still proved stale gets there at any rate of requests.
-  bool partial = false;
+  Verdict verdict;
   for (const size_t i : order) {
-    if (owners[i] != OwnerClass::kDangling || absence(i) == Absence::kProved) continue;
-    owners[i] = OwnerClass::kSolid;
-    partial = true;
+    if (owners[i] != OwnerClass::kDangling) continue;
+    if (absence(i) == Absence::kProved) {
+      verdict.absent.push_back(IdentityOf(object.owners[i], object.ns));
+    } else {
+      owners[i] = OwnerClass::kSolid;
+      verdict.partial = true;
+    }
   }
-  if (partial) std::ranges::replace(owners, OwnerClass::kWaiting, OwnerClass::kSolid);
-  return Verdict{.action = ChooseAction(object, owners, graph_.SummarizeDependents(object.uid)),
-                 .partial = partial};
+  if (verdict.partial) std::ranges::replace(owners, OwnerClass::kWaiting, OwnerClass::kSolid);
+  verdict.action = ChooseAction(object, owners, graph_.SummarizeDependents(object.uid));
+  return verdict;
 }
 
 Result<OwnerClass> Deleter::Classify(const api::OwnerReference& reference,
@@ -153,14 +157,17 @@ Result<OwnerClass> Deleter::Classify(const api::OwnerReference& reference,
   return ClassifyFound(reference, *live ? &(*live)->meta : nullptr);
 }
 
-Status Deleter::CarryOut(const Action& action, const ObjectIdentity& identity,
+Status Deleter::CarryOut(const Verdict& verdict, const ObjectIdentity& identity,
                          api::Ptr<api::Object> judged, const std::stop_token& stop) {
+  const Action& action = verdict.action;
   const bool deletes = !action.propagation.empty();
   if (action.new_owners) {
-    const Result<api::Ptr<api::Object>> stored = objects_.SetOwners(
-        identity, judged->meta, *action.new_owners,
-        deletes ? "its references may block a cycle" : LostOwners(judged->meta, *action.new_owners),
-        stop);
+    const Result<api::Ptr<api::Object>> stored =
+        objects_.SetOwners(identity, judged->meta, *action.new_owners,
+                           {.reason = deletes ? "its references may block a cycle"
+                                              : LostOwners(judged->meta, *action.new_owners),
+                            .absent = verdict.absent},
+                           stop);
     if (!stored || !deletes) return stored.status();
     if (*stored) {
       // Only an admission webhook can have made it more than the judged copy with our change.
@@ -172,8 +179,8 @@ Status Deleter::CarryOut(const Action& action, const ObjectIdentity& identity,
     }
   }
   if (!deletes) return {};
-  return objects_.Delete(identity, judged->meta, action.propagation, LostOwners(judged->meta, {}),
-                         stop);
+  return objects_.Delete(identity, judged->meta, action.propagation,
+                         {.reason = LostOwners(judged->meta, {}), .absent = verdict.absent}, stop);
 }
 
 }  // namespace skiff::controller::garbagecollector

@@ -23,12 +23,13 @@ class Deleter {
   workqueue::Outcome Collect(const Node& node, const std::stop_token& stop);
   struct Verdict {
     Action action;
+    std::vector<ObjectIdentity> absent;  // The owners whose absence it rests on.
     bool partial = false;  // It spares owners whose proofs expired while others were read.
   };
   Result<Verdict> Judge(const api::ObjectMeta& object, const std::stop_token& stop);
   Result<OwnerClass> Classify(const api::OwnerReference& reference, const Symbol& dependent_ns,
                               const std::stop_token& stop);
-  Status CarryOut(const Action& action, const ObjectIdentity& identity,
+  Status CarryOut(const Verdict& verdict, const ObjectIdentity& identity,
                   api::Ptr<api::Object> judged, const std::stop_token& stop);
 
   Graph& graph_;

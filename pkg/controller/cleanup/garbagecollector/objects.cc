@@ -1,5 +1,7 @@
 #include "pkg/controller/cleanup/garbagecollector/objects.h"
 
+#include <algorithm>
+
 #include "pkg/api/codec.h"
 #include "pkg/base/strings.h"
 #include "pkg/controller/conflicts.h"
@@ -118,15 +120,16 @@ Result<api::Ptr<api::Object>> Objects::RenewProof(const ObjectIdentity& owner,
 Result<api::Ptr<api::Object>> Objects::SetOwners(const ObjectIdentity& identity,
                                                  const api::ObjectMeta& judged,
                                                  const std::vector<api::OwnerReference>& owners,
-                                                 std::string reason, const std::stop_token& stop) {
+                                                 const Grounds& grounds,
+                                                 const std::stop_token& stop) {
   Json list = Json::Array();
   for (const api::OwnerReference& owner : owners) list.Append(api::ToJson(owner));
   return SetField(identity, judged, "ownerReferences", owners.empty() ? Json(nullptr) : list,
-                  std::move(reason), stop);
+                  grounds, stop);
 }
 
 Status Objects::Delete(const ObjectIdentity& identity, const api::ObjectMeta& judged,
-                       std::string_view propagation, std::string reason,
+                       std::string_view propagation, const Grounds& grounds,
                        const std::stop_token& stop) {
   const std::optional<api::Resource> resource = watches_.FindKind(identity);
   if (!resource) return UnknownKind(identity);
@@ -134,7 +137,8 @@ Status Objects::Delete(const ObjectIdentity& identity, const api::ObjectMeta& ju
                                        {.uid = judged.uid,
                                         .resource_version = judged.resource_version,
                                         .propagation = propagation,
-                                        .reason = std::move(reason)},
+                                        .reason = grounds.reason,
+                                        .still_justified = WhileProved(grounds)},
                                        stop);
   if (!status.ok()) return status.In(StrCat("deleting ", identity.ToString()));
   if (!client_.dry_run()) graph_.NoteTerminating(identity);
@@ -156,7 +160,7 @@ workqueue::Outcome Objects::RemoveFinalizer(const ObjectIdentity& identity,
     Status status;
     if (object.terminating() && std::erase(others, finalizer) > 0) {
       const Json value = others.empty() ? Json(nullptr) : Json::ArrayOf(others);
-      status = SetField(identity, object, "finalizers", value, reason, stop).status();
+      status = SetField(identity, object, "finalizers", value, {.reason = reason}, stop).status();
     }
     stays = status.ok() && !others.empty() && !client_.dry_run();
     return status.ProvesAbsent(identity.name) ? Status() : status;
@@ -169,19 +173,31 @@ workqueue::Outcome Objects::RemoveFinalizer(const ObjectIdentity& identity,
   return workqueue::Settled{};
 }
 
+std::function<bool()> Objects::WhileProved(const Grounds& grounds) {
+  return [this, &grounds] {
+    return std::ranges::all_of(grounds.absent, [this](const ObjectIdentity& owner) {
+      return graph_.AbsenceOf(owner) == Absence::kProved;
+    });
+  };
+}
+
 // A merge patch works for every kind, and replaces the whole list.
 Result<api::Ptr<api::Object>> Objects::SetField(const ObjectIdentity& identity,
                                                 const api::ObjectMeta& judged,
                                                 std::string_view field, const Json& value,
-                                                std::string reason, const std::stop_token& stop) {
+                                                const Grounds& grounds,
+                                                const std::stop_token& stop) {
   const std::optional<api::Resource> resource = watches_.FindResource(identity);
   if (!resource) return UnknownKind(identity);
   Json metadata = Json::Object({{"uid", judged.uid}});
   if (!judged.resource_version.empty()) metadata.Set("resourceVersion", judged.resource_version);
   metadata.Set(field, value);
-  Result<api::Ptr<api::Object>> stored = client_.SendPatch(
-      *resource, identity.key(),
-      {.body = Json::Object({{"metadata", metadata}}), .reason = std::move(reason)}, stop);
+  Result<api::Ptr<api::Object>> stored =
+      client_.SendPatch(*resource, identity.key(),
+                        {.body = Json::Object({{"metadata", metadata}}),
+                         .reason = grounds.reason,
+                         .still_justified = WhileProved(grounds)},
+                        stop);
   if (stored) return stored;
   return stored.error().In(StrCat("patching the ", field, " of ", identity.ToString()));
 }

@@ -43,13 +43,17 @@ class Objects {
   Result<api::Ptr<api::Object>> ConfirmAbsent(const ObjectIdentity& owner,
                                               const std::stop_token& stop);
 
+  struct Grounds {
+    std::string reason;
+    std::vector<ObjectIdentity> absent;  // The write is not sent again once their proofs expire.
+  };
   // Returns the stored object, or null in a dry run.
   Result<api::Ptr<api::Object>> SetOwners(const ObjectIdentity& identity,
                                           const api::ObjectMeta& judged,
                                           const std::vector<api::OwnerReference>& owners,
-                                          std::string reason, const std::stop_token& stop);
+                                          const Grounds& grounds, const std::stop_token& stop);
   Status Delete(const ObjectIdentity& identity, const api::ObjectMeta& judged,
-                std::string_view propagation, std::string reason, const std::stop_token& stop);
+                std::string_view propagation, const Grounds& grounds, const std::stop_token& stop);
   // The last step of a foreground or orphan deletion.
   workqueue::Outcome RemoveFinalizer(const ObjectIdentity& identity, std::string_view finalizer,
                                      const std::string& reason, const std::stop_token& stop);
@@ -60,10 +64,11 @@ class Objects {
                                            const std::stop_token& stop);
   Result<api::Ptr<api::Object>> RenewProof(const ObjectIdentity& owner,
                                            const std::stop_token& stop);
+  std::function<bool()> WhileProved(const Grounds& grounds);
   api::Ptr<api::Object> NoteFound(const ObjectIdentity& identity, api::Ptr<api::Object> found);
   Result<api::Ptr<api::Object>> SetField(const ObjectIdentity& identity,
                                          const api::ObjectMeta& judged, std::string_view field,
-                                         const Json& value, std::string reason,
+                                         const Json& value, const Grounds& grounds,
                                          const std::stop_token& stop);
 
   client::Client& client_;

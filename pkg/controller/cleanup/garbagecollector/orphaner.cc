@@ -106,7 +106,8 @@ Status Orphaner::RemoveReference(const ObjectIdentity& owner, Release& release,
     }
     const std::string reason = StrCat(owner.ToString(), " orphans it");
     const Status status =
-        objects_.SetOwners(dependent, release.copy->meta, owners, reason, stop).status();
+        objects_.SetOwners(dependent, release.copy->meta, owners, {.reason = reason}, stop)
+            .status();
     return status.ProvesAbsent(dependent.name) ? Status() : status;
   };
   return RetryOnConflict(attempt, {.attempts = kWriteAttempts});

@@ -296,6 +296,19 @@ TEST_F(Collector, OwnerThatIsBackKeepsItsDependentOnceTheProofHasExpired) {
   EXPECT_FALSE(graph_.OpenClaims("owner").empty());
 }
 
+TEST_F(Collector, ThrottledWriteIsNotSentAgainOnAnExpiredProof) {
+  Start({owner_, dependent_});
+  Event("DELETED", owner_);
+  server_.On("DELETE ", [this](const fakes::SeenRequest&) {
+    world_.clock.Step(1500ms);
+    FakeReply throttled = ErrorReply(429);
+    throttled.retry_after_seconds = 0;
+    return throttled;
+  });
+  EXPECT_EQ(Examine("dependent"), kAddRateLimited);
+  EXPECT_EQ(Requests(), "DELETE dependent, DELETE dependent");
+}
+
 TEST_F(Collector, ProofThatExpiresDuringTheNextReadJustifiesNothing) {
   Start({{.name = "dependent", .owners = {Ref("first"), Ref("slow")}}});
   Absent("first");
