@@ -43,8 +43,9 @@ Pods TerminatedExcess(const Pods& pods, int threshold) {
 bool IsOutOfService(const api::Node& node) {
   return node.ready != api::ConditionStatus::kTrue &&
          node.ready != api::ConditionStatus::kUnrecognized &&
-         std::ranges::any_of(node.taints,
-                             [](const api::Taint& taint) { return taint.key == kOutOfService; });
+         std::ranges::any_of(node.taints, [](const api::Taint& taint) {
+           return taint.key == controller::kOutOfService;
+         });
 }
 
 Garbage FindGarbage(const Pods& pods, const std::vector<api::Ptr<api::Node>>& nodes,

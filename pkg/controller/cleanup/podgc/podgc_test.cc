@@ -40,7 +40,7 @@ api::Pod Held(api::Pod pod) {
 }
 
 api::Node OutOfService(std::string_view name, api::ConditionStatus ready) {
-  return MakeNode(name, ready, {{.key = kOutOfService, .effect = "PreferNoSchedule"}});
+  return MakeNode(name, ready, {{.key = controller::kOutOfService, .effect = "PreferNoSchedule"}});
 }
 
 template <class T>
