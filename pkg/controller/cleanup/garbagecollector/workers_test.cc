@@ -305,7 +305,11 @@ TEST_F(Collector, ThrottledWriteIsNotSentAgainOnAnExpiredProof) {
     throttled.retry_after_seconds = 0;
     return throttled;
   });
-  EXPECT_EQ(Examine("dependent"), kAddRateLimited);
+  client::Client retrying(world_.server, {.qps = -1}, worker_clock_, world_.metrics);
+  Objects objects(retrying, worker_clock_, watches_, graph_);
+  Deleter deleter(graph_, watches_, objects);
+  EXPECT_EQ(Decide(ExamineKey("dependent"), std::bind_front(&Deleter::Reconcile, &deleter)),
+            kAddRateLimited);
   EXPECT_EQ(Requests(), "DELETE dependent, DELETE dependent");
 }
 
