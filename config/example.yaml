@@ -62,3 +62,9 @@ nodeLifecycle:
   nodeMonitorGracePeriod: 50s
   # Nodes a second, in each zone, whose pods may be evicted.
   nodeEvictionRate: 0.1
+
+# These run only with `standalone: true`, or where `controllers` names them.
+replicaSet:
+  workers: 5
+deployment:
+  workers: 5

@@ -17,6 +17,8 @@ skiff_library(
         "//pkg/controller/services/endpoints",
         "//pkg/controller/services/endpointslice",
         "//pkg/controller/services/endpointslicemirroring",
+        "//pkg/controller/workloads/deployment",
+        "//pkg/controller/workloads/replicaset",
         "//pkg/leaderelection",
         "//pkg/server",
     ],

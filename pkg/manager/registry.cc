@@ -8,6 +8,8 @@
 #include "pkg/controller/services/endpoints/controller.h"
 #include "pkg/controller/services/endpointslice/controller.h"
 #include "pkg/controller/services/endpointslicemirroring/controller.h"
+#include "pkg/controller/workloads/deployment/controller.h"
+#include "pkg/controller/workloads/replicaset/controller.h"
 
 namespace skiff::manager {
 
@@ -26,6 +28,11 @@ std::vector<controller::Definition> Registry() {
       controller::nodelifecycle::Define(),
       controller::tainteviction::Define(),
       controller::podgc::Define(),
+
+      // Workloads
+      controller::replicaset::Define(),
+      controller::replicaset::DefineForReplicationControllers(),
+      controller::deployment::Define(),
   };
 }
 
