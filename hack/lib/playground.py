@@ -17,6 +17,7 @@ from harness.process import Process, exit_on_signals
 
 SKIFF = "bazel-bin/cmd/skiff/skiff"
 FLAGS = [
+    "--standalone",
     "--leader-elect=false",
     "--secure-port=0",
     "--node-monitor-period=1s",
@@ -39,7 +40,7 @@ The cluster stays up until Ctrl-C. It has no scheduler and runs no containers.
   kubeconfig   {kubeconfig}
   skiff's log  {skiff.log}
 
-  {kubectl} get nodes,pods,endpointslices
+  {kubectl} get nodes,deployments,pods,endpointslices
   {explain} service/web
 """)
     try:
