@@ -2,6 +2,6 @@
 #   docker build -f deploy/Dockerfile -t skiff:v0.1.0 dist/skiff-v0.1.0-linux-amd64
 FROM scratch
 COPY . /
-ENV PATH=/bin
+ENV PATH=/bin:/usr/local/bin
 USER 65532:65532
 ENTRYPOINT ["/bin/skiff"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 OCI = "application/vnd.oci.image"
 # As in deploy/Dockerfile. The user is a number, so that a kubelet can check runAsNonRoot.
-PROCESS = {"User": "65532:65532", "Entrypoint": ["/bin/skiff"], "Env": ["PATH=/bin"]}
+PROCESS = {"User": "65532:65532", "Entrypoint": ["/bin/skiff"], "Env": ["PATH=/bin:/usr/local/bin"]}
 
 
 def tar_of(folder: Path, relative_to: Path) -> bytes:

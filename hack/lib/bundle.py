@@ -54,6 +54,9 @@ def write(root: Path) -> list[Path]:
     private.mkdir(parents=True)
     (root / "bin").mkdir()
     install(LAUNCHER, root / "bin/skiff")
+    # Where the reference's image has it. In bin/, it would hide the reference on a host that runs both.
+    (root / "usr/local/bin").mkdir(parents=True)
+    (root / "usr/local/bin/kube-controller-manager").symlink_to("../../../bin/skiff")
     install(PROGRAM, private / "skiff.bin")
     libraries = libraries_of(PROGRAM)
     for name, source in libraries.items():

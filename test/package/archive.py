@@ -27,7 +27,7 @@ def put_kubeconfig(t, root, server, **cluster):
 @beyond
 def does_its_job_in_an_empty_root(t):
     root = unpack(t)
-    assert {path.name for path in root.iterdir()} == {"LICENSE", "bin", "config", "lib", "licenses"}
+    assert {path.name for path in root.iterdir()} == {"LICENSE", "bin", "config", "lib", "licenses", "usr"}
     put(root, "ca.crt", t.cluster.ca_file.read_text())
     flag = put_kubeconfig(t, root, f"https://127.0.0.1:{t.cluster.port}", certificate_authority="ca.crt")
     manager = t.launch(inside(root, "bin/skiff", flag, *QUIET, "--namespace-deletion-delay=0s"))

@@ -70,6 +70,16 @@ def entry_point_works_with_a_pods_rotating_credentials(t):
 
 
 @beyond
+def command_of_the_reference_starts_it_standalone(t):
+    _, config, layer = read_image(t)
+    root = folder(t) / "root"
+    layer.extractall(root, filter="fully_trusted")
+    for command, standalone in (("kube-controller-manager", "true"), ("skiff", "false")):
+        code, output = finish(inside(root, command, "--print-config", environment=config["Env"]))
+        assert code == 0 and f"\nstandalone: {standalone}\n" in output, output
+
+
+@beyond
 def is_the_package_and_nothing_else(t):
     annotations, config, layer = read_image(t)
     version = finish([t.binary, "--version"])[1].split()[1]
@@ -77,7 +87,10 @@ def is_the_package_and_nothing_else(t):
     assert annotations["io.containerd.image.name"].endswith(f"/skiff:{version}")
     assert config["User"] == "65532:65532"
     assert sum(member.size for member in layer) < 40_000_000
-    assert [member.name for member in layer if "bin/" in member.name] == ["bin/skiff"]
+    assert [member.name for member in layer if "bin/" in member.name] == [
+        "bin/skiff",
+        "usr/local/bin/kube-controller-manager",
+    ]
     for member in layer:
         assert member.uid == 0 and (member.issym() or member.mode in (0o644, 0o755)), member.name
 
