@@ -1,7 +1,5 @@
 #include "pkg/client/event_sender.h"
 
-#include <glog/logging.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -12,6 +10,7 @@
 #include <optional>
 #include <vector>
 
+#include "pkg/base/failure_log.h"
 #include "pkg/base/json_writer.h"
 #include "pkg/base/lru.h"
 #include "pkg/base/random.h"
@@ -161,8 +160,9 @@ class EventSender final : public EventRecorder {
           status.HasCause("NamespaceTerminating")) {
         continue;
       }
-      LOG(WARNING) << component_ << ": dropped the Event " << next->event.reason << " of "
-                   << EscapeControls(StrCat(next->event.object.name, ": ", status.message()));
+      failures_.Failed(StrCat(component_, ": dropped the Event ", next->event.reason, " of ",
+                              next->event.object.name),
+                       status);
     }
   }
 
@@ -206,6 +206,7 @@ class EventSender final : public EventRecorder {
   Client& client_;
   const std::string component_;
   Clock& clock_;
+  FailureLog failures_{clock_};
   std::mutex mutex_;
   std::condition_variable_any queued_;
   std::deque<Occurrence> queue_;

@@ -1,7 +1,5 @@
 #include "pkg/controller/cleanup/garbagecollector/discovery_loop.h"
 
-#include <glog/logging.h>
-
 #include <algorithm>
 
 namespace skiff::controller::garbagecollector {
@@ -38,7 +36,8 @@ Instant DiscoveryLoop::Step(const std::stop_token& stop) {
   };
   if (clock_.Now() >= next_discovery()) {
     const Status status = Discover(stop);
-    LOG_IF(WARNING, !status.ok() && !stop.stop_requested()) << "garbage collector: " << status;
+    failures_.Failed("garbage collector", status);
+    if (status.ok()) failures_.Recovered("garbage collector: discovery works again");
   }
   const std::optional<Duration> pause = callbacks_.on_turn();
   return pause ? std::min(next_discovery(), clock_.Now() + *pause) : next_discovery();

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "pkg/base/backoff.h"
+#include "pkg/base/failure_log.h"
 #include "pkg/client/discovery.h"
 
 namespace skiff::controller::garbagecollector {
@@ -43,6 +44,7 @@ class DiscoveryLoop {
 
   client::Client& client_;
   Clock& clock_;
+  FailureLog failures_{clock_};
   const Callbacks callbacks_;
 
   std::mutex turn_mutex_;              // Held throughout a discovery, and taken before `mutex_`.

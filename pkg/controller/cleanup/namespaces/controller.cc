@@ -1,7 +1,5 @@
 #include "pkg/controller/cleanup/namespaces/controller.h"
 
-#include <glog/logging.h>
-
 #include <algorithm>
 
 #include "pkg/base/strings.h"
@@ -118,8 +116,9 @@ workqueue::Outcome NamespaceController::Reconcile(const workqueue::Key& key,
                       return WithConditions(std::move(stored), *findings, clock_.WallNow());
                     }};
   const Status reported = Write(space, report, stop);
-  LOG_IF(WARNING, !reported.ok() && !reported.ProvesAbsent(key.name) && !stop.stop_requested())
-      << "namespace " << key << ": conditions not updated: " << EscapeControls(reported.message());
+  if (!reported.ProvesAbsent(key.name)) {
+    failures_.Failed(StrCat("namespace ", key.name, ": conditions not updated"), reported);
+  }
 
   if (std::optional<workqueue::Outcome> wait = ReasonToWait(*findings)) return std::move(*wait);
   const Edit release{

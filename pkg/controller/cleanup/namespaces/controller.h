@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "pkg/api/namespace.h"
+#include "pkg/base/failure_log.h"
 #include "pkg/base/mutex.h"
 #include "pkg/controller/cleanup/namespaces/plan.h"
 #include "pkg/controller/cleanup/namespaces/read_only_apis.h"
@@ -74,6 +75,7 @@ class NamespaceController final : public Controller {
   client::Client& client_;
   client::Client& discovery_;
   Clock& clock_;
+  FailureLog failures_{clock_};
   const Duration sync_period_;
   const Duration deletion_delay_;
   const cache::Lister<api::Namespace> namespaces_;

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "pkg/base/parallel.h"
+#include "pkg/base/strings.h"
 #include "pkg/controller/pod_disruption.h"
 
 namespace skiff::controller::podgc {
@@ -23,9 +24,8 @@ constexpr Duration kSeriesLingers = 5min;
 constexpr Duration kProofLifetime = 2s;
 constexpr size_t kPodsAtOnce = 16;
 
-void WarnOfFailedRead(const Symbol& node, const Status& status) {
-  LOG_IF(WARNING, !status.ok() && status.fault() != Fault::kCancelled)
-      << "cannot read node " << node << ", so its pods stay: " << status;
+std::string FailedRead(const Symbol& node) {
+  return StrCat("cannot read node ", node, ", so its pods stay");
 }
 
 }  // namespace
@@ -97,7 +97,7 @@ void PodGc::Sweep(const std::stop_token& stop) {
 // On a node that is back, a forced deletion would let a pod's successor run beside it.
 void PodGc::CollectOutOfService(const Symbol& node, const Pods& pods, const std::stop_token& stop) {
   const Result<api::Ptr<api::Node>> live = client_.Get<api::Node>({.name = node}, stop);
-  WarnOfFailedRead(node, live.status());
+  failures_.Failed(FailedRead(node), live.status());
   if (!live || !IsOutOfService(**live)) return;
   ForEachInParallel(pods.size(), kPodsAtOnce, [&](size_t index) {
     const api::Ptr<api::Node> cached = nodes_.Find({.name = node});
@@ -129,7 +129,7 @@ void PodGc::CollectIfNodeIsGone(const Symbol& node, const Pods& pods, const std:
       const Status read =
           is_back() ? Status() : client_.Get<api::Node>({.name = node}, stop).status();
       if (!read.ProvesAbsent(node)) {
-        WarnOfFailedRead(node, read);
+        failures_.Failed(FailedRead(node), read);
         missing_since_[node] = clock_.Now();
         return;
       }
@@ -152,7 +152,7 @@ bool PodGc::ForceDelete(const api::Pod& pod, const Rule& rule, const std::stop_t
   if (status.ok()) {
     LOG(INFO) << "force-deleted pod " << key << ": " << rule.reason;
   } else {
-    LOG(WARNING) << "cannot force-delete pod " << key << ": " << status;
+    failures_.Failed("cannot force-delete pod " + key.ToString(), status);
   }
   return status.ok();
 }

@@ -3,6 +3,7 @@
 #include <map>
 #include <utility>
 
+#include "pkg/base/failure_log.h"
 #include "pkg/base/mutex.h"
 #include "pkg/controller/cleanup/podgc/plan.h"
 #include "pkg/controller/control_loop.h"
@@ -61,6 +62,7 @@ class PodGc final : public Controller {
   const cache::Lister<api::Node> nodes_;
   client::Client& client_;
   Clock& clock_;
+  FailureLog failures_{clock_};
   const int threshold_;
 
   DeletionCounts counts_;

@@ -36,11 +36,6 @@ Symbol LatestVersion(const std::vector<api::Ptr<api::Pod>>& pods) {
   return latest;
 }
 
-void WarnIfFailed(const Symbol& node, std::string_view step, const Status& status) {
-  LOG_IF(WARNING, !status.ok() && status.fault() != Fault::kCancelled)
-      << "node " << node << ": " << step << ": " << status;
-}
-
 }  // namespace
 
 Monitor::Monitor(Context& context, NodeWriter& nodes, PodMarker& marker, Tainter& tainter)
@@ -149,8 +144,7 @@ void Monitor::ConfirmSilence(const Visits& visits, const std::stop_token& stop) 
 
   const auto leases = reader_.List<api::Lease>({.ns = lease_namespace_}, stop);
   if (!leases) {
-    LOG_IF(WARNING, !stop.stop_requested())
-        << "cannot read the nodes' Leases, so no node counts as silent: " << leases.error();
+    failures_.Failed("cannot read the nodes' Leases, so no node counts as silent", leases.error());
     outage_ = true;
     return;
   }
@@ -177,7 +171,8 @@ void Monitor::LookForRecoveries(Visits& visits, const std::stop_token& stop) {
   };
   const auto read = [&](Visit& visit) {
     const Symbol name = visit.node->meta.name;
-    WarnIfFailed(name, "looking for its recovery", Adopt(visit, nodes_.Get({.name = name}, stop)));
+    failures_.Failed(StrCat("node ", name, ": looking for its recovery"),
+                     Adopt(visit, nodes_.Get({.name = name}, stop)));
   };
   InParallel(visits, may_be_back, read, stop);
 }
@@ -195,7 +190,7 @@ void Monitor::HandleSilence(Visit& visit, const std::stop_token& stop) {
     // A pod that turns ready hints at a kubelet which is back, and a node cache which is behind.
     status = Adopt(visit, nodes_.Get({.name = name}, stop));
   }
-  WarnIfFailed(name, "handling its silence", status);
+  failures_.Failed(StrCat("node ", name, ": handling its silence"), status);
   if (!status.ok() || !visit.record->health.silent()) return;
 
   visit.record->pods_checked = pods_version;

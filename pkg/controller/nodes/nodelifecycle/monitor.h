@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "pkg/base/failure_log.h"
 #include "pkg/controller/controller.h"
 #include "pkg/controller/nodes/nodelifecycle/health.h"
 #include "pkg/controller/nodes/nodelifecycle/node_writer.h"
@@ -63,6 +64,7 @@ class Monitor {
   client::Client& reader_;
   client::EventRecorder& events_;
   Clock& clock_;
+  FailureLog failures_{clock_};
   metrics::Histogram& node_seconds_;
   metrics::Histogram& pass_seconds_;
   const Symbol lease_namespace_ = "kube-node-lease";
