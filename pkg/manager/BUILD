@@ -28,6 +28,7 @@ skiff_test(
     name = "manager_test",
     data = glob(["testdata/*"]) + [
         "//:config/example.yaml",
+        "//:deploy/helm/skiff/controllers.yaml",
         "//:docs/settings.md",
     ],
     deps = [

@@ -1,7 +1,9 @@
 # What each controller asks of the API server. templates/rbac.yaml grants it to those that run.
+# Generated from each controller's Definition: hack/bazel run //pkg/manager:manager_test
 #
 #   account  Its ServiceAccount under useServiceAccountCredentials, whose stock role then covers
 #            `reads` and `writes`.
+#   star     Where `*` turns it on: `beside` kube-controller-manager, and `standalone`.
 #   watches  What its caches list and watch, by API group.
 #   reads    Its live reads.
 #   writes   Withheld in a dry run. An owner's `finalizers` are for blockOwnerDeletion, where the
@@ -10,82 +12,131 @@
 garbage-collector-controller:
   alias: garbagecollector
   account: generic-garbage-collector
-  watches: {"*": ["*"]}
+  star: [beside, standalone]
+  watches: {"*":["*"]}
   reads:
     - {apiGroups: ["*"], resources: ["*"], verbs: [get]}
   writes:
     - {apiGroups: ["*"], resources: ["*"], verbs: [patch, delete]}
-    - &events {apiGroups: [""], resources: [events], verbs: [create, patch]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
 
 namespace-controller:
   alias: namespace
   account: namespace-controller
-  watches: {"": [namespaces]}
+  star: [beside, standalone]
+  watches: {"":["namespaces"]}
   reads:
-    - {apiGroups: [""], resources: [namespaces], verbs: [get]}
+    - {apiGroups: [""], resources: ["namespaces"], verbs: [get]}
     - {apiGroups: ["*"], resources: ["*"], verbs: [list]}
   writes:
     - {apiGroups: ["*"], resources: ["*"], verbs: [delete, deletecollection]}
-    - {apiGroups: [""], resources: [namespaces/status, namespaces/finalize], verbs: [update]}
-
-endpoints-controller:
-  alias: endpoint
-  account: endpoint-controller
-  watches: {"": [services, pods, endpoints]}
-  reads:
-    - {apiGroups: [""], resources: [services, endpoints], verbs: [get]}
-  writes:
-    - {apiGroups: [""], resources: [endpoints], verbs: [create, update, delete]}
-    - *events
+    - {apiGroups: [""], resources: ["namespaces/status","namespaces/finalize"], verbs: [update]}
 
 endpointslice-controller:
   alias: endpointslice
   account: endpointslice-controller
-  watches: {"": [services, pods, nodes], discovery.k8s.io: [endpointslices]}
+  star: [beside, standalone]
+  watches: {"":["services","pods","nodes"],"discovery.k8s.io":["endpointslices"]}
   reads:
-    - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get]}
+    - {apiGroups: ["discovery.k8s.io"], resources: ["endpointslices"], verbs: [get]}
   writes:
-    - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [create, update, delete]}
-    - {apiGroups: [""], resources: [services/finalizers], verbs: [update]}
-    - *events
+    - {apiGroups: ["discovery.k8s.io"], resources: ["endpointslices"], verbs: [create, update, delete]}
+    - {apiGroups: [""], resources: ["services/finalizers"], verbs: [update]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
+
+endpoints-controller:
+  alias: endpoint
+  account: endpoint-controller
+  star: [beside, standalone]
+  watches: {"":["services","pods","endpoints"]}
+  reads:
+    - {apiGroups: [""], resources: ["services","endpoints"], verbs: [get]}
+  writes:
+    - {apiGroups: [""], resources: ["endpoints"], verbs: [create, update, delete]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
 
 endpointslice-mirroring-controller:
   alias: endpointslicemirroring
   account: endpointslicemirroring-controller
-  watches: {"": [services, endpoints], discovery.k8s.io: [endpointslices]}
+  star: [beside, standalone]
+  watches: {"":["services","endpoints"],"discovery.k8s.io":["endpointslices"]}
   reads:
-    - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get]}
+    - {apiGroups: ["discovery.k8s.io"], resources: ["endpointslices"], verbs: [get]}
   writes:
-    - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [create, update, delete]}
-    - {apiGroups: [""], resources: [endpoints/finalizers], verbs: [update]}
-    - *events
+    - {apiGroups: ["discovery.k8s.io"], resources: ["endpointslices"], verbs: [create, update, delete]}
+    - {apiGroups: [""], resources: ["endpoints/finalizers"], verbs: [update]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
 
 node-lifecycle-controller:
   alias: nodelifecycle
   account: node-controller
-  watches: {"": [nodes, pods], coordination.k8s.io: [leases]}
+  star: [beside, standalone]
+  watches: {"":["nodes","pods"],"coordination.k8s.io":["leases"]}
   reads:
-    - {apiGroups: [""], resources: [nodes], verbs: [get]}
+    - {apiGroups: [""], resources: ["nodes"], verbs: [get]}
   writes:
-    - {apiGroups: [""], resources: [nodes, nodes/status, pods/status], verbs: [patch]}
-    - *events
+    - {apiGroups: [""], resources: ["nodes","nodes/status","pods/status"], verbs: [patch]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
 
 taint-eviction-controller:
   account: node-controller
-  watches: {"": [nodes, pods]}
+  star: [beside, standalone]
+  watches: {"":["nodes","pods"]}
   reads:
-    - {apiGroups: [""], resources: [nodes, pods], verbs: [get]}
+    - {apiGroups: [""], resources: ["nodes","pods"], verbs: [get]}
   writes:
-    - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
-    - {apiGroups: [""], resources: [pods], verbs: [delete]}
-    - *events
+    - {apiGroups: [""], resources: ["pods/status"], verbs: [patch]}
+    - {apiGroups: [""], resources: ["pods"], verbs: [delete]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
 
 pod-garbage-collector-controller:
   alias: podgc
   account: pod-garbage-collector
-  watches: {"": [nodes, pods]}
+  star: [beside, standalone]
+  watches: {"":["nodes","pods"]}
   reads:
-    - {apiGroups: [""], resources: [nodes], verbs: [get]}
+    - {apiGroups: [""], resources: ["nodes"], verbs: [get]}
   writes:
-    - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
-    - {apiGroups: [""], resources: [pods], verbs: [delete]}
+    - {apiGroups: [""], resources: ["pods/status"], verbs: [patch]}
+    - {apiGroups: [""], resources: ["pods"], verbs: [delete]}
+
+replicaset-controller:
+  alias: replicaset
+  account: replicaset-controller
+  star: [standalone]
+  watches: {"":["pods"],"apps":["replicasets"]}
+  reads:
+    - {apiGroups: ["apps"], resources: ["replicasets"], verbs: [get]}
+    - {apiGroups: [""], resources: ["pods"], verbs: [list]}
+  writes:
+    - {apiGroups: ["apps"], resources: ["replicasets/status","replicasets/finalizers"], verbs: [update]}
+    - {apiGroups: [""], resources: ["pods"], verbs: [create, delete, patch]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
+
+replicationcontroller-controller:
+  alias: replicationcontroller
+  account: replication-controller
+  star: [standalone]
+  watches: {"":["replicationcontrollers","pods"]}
+  reads:
+    - {apiGroups: [""], resources: ["replicationcontrollers"], verbs: [get]}
+    - {apiGroups: [""], resources: ["pods"], verbs: [list]}
+  writes:
+    - {apiGroups: [""], resources: ["replicationcontrollers/status","replicationcontrollers/finalizers"], verbs: [update]}
+    - {apiGroups: [""], resources: ["pods"], verbs: [create, delete, patch]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
+
+deployment-controller:
+  alias: deployment
+  account: deployment-controller
+  star: [standalone]
+  watches: {"":["pods"],"apps":["deployments","replicasets"]}
+  reads:
+    - {apiGroups: ["apps"], resources: ["deployments"], verbs: [get]}
+    - {apiGroups: ["apps"], resources: ["replicasets"], verbs: [get, list]}
+    - {apiGroups: [""], resources: ["pods"], verbs: [list]}
+  writes:
+    - {apiGroups: ["apps"], resources: ["deployments"], verbs: [update]}
+    - {apiGroups: ["apps"], resources: ["deployments/status","deployments/finalizers"], verbs: [update]}
+    - {apiGroups: ["apps"], resources: ["replicasets"], verbs: [create, delete, patch]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}

@@ -57,6 +57,9 @@ def version_and_controllers_are_those_of_skiff(t):
 def roles_follow_the_controllers_that_skiff_runs(t):
     for config in (
         {"controllers": ["*"]},
+        {"controllers": ["*"], "standalone": True},
+        {"controllers": ["*", "replicaset", "-podgc"], "standalone": False},
+        {"controllers": ["-deployment", "*"], "standalone": True},
         {"controllers": []},
         {"controllers": ["-podgc"]},
         {"controllers": ["*", "-garbagecollector", "-namespace-controller"]},
@@ -70,6 +73,13 @@ def roles_follow_the_controllers_that_skiff_runs(t):
         log = subprocess.run(command, capture_output=True, text=True, timeout=60).stderr
         running = set(re.search(r"controllers that run here: (.*)", log)[1].split(", ")) - {"none"}
         assert set(re.findall(r"^  # (\S+-controller)$", text, re.M)) == running, config
+
+
+@beyond
+def only_a_standalone_skiff_may_read_the_references_lease(t):
+    for standalone, verbs in ((False, []), (True, [["get"]])):
+        rules = objects(t, {"config": {"standalone": standalone}})["Role", "skiff"]["rules"]
+        assert [rule["verbs"] for rule in rules if rule.get("resourceNames") == ["kube-controller-manager"]] == verbs
 
 
 @beyond

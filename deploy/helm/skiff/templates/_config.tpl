@@ -23,7 +23,7 @@ kind: Configuration
 {{- end }}
 
 {{/* The entries of controllers.yaml that run, by skiff's rule: a controller's first mention
-decides, and `*` turns on those without one. */}}
+decides, and `*` turns on the usual ones without one. */}}
 {{- define "skiff.controllers" -}}
 {{- $all := .Files.Get "controllers.yaml" | fromYaml }}
 {{- $names := dict }}
@@ -43,9 +43,11 @@ decides, and `*` turns on those without one. */}}
   {{- end }}
   {{- if not (hasKey $wanted $name) }}{{ $_ := set $wanted $name (not (hasPrefix "-" .)) }}{{ end }}
 {{- end }}
+{{- $mode := ternary "standalone" "beside" (not (empty .Values.config.standalone)) }}
 {{- $running := dict }}
 {{- range $name, $controller := $all }}
-  {{- if dig $name (has "*" $mentions) $wanted }}{{ $_ := set $running $name $controller }}{{ end }}
+  {{- $starred := and (has "*" $mentions) (has $mode $controller.star) }}
+  {{- if dig $name $starred $wanted }}{{ $_ := set $running $name $controller }}{{ end }}
 {{- end }}
 {{- toJson $running }}
 {{- end }}

@@ -49,6 +49,13 @@ rules:
   {{- end }}
   {{- if not $config.dryRun }}
   {{- include "skiff.leaseRules" . | nindent 2 }}
+  {{- if $config.standalone }}
+  # It gives way while someone else renews this one.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [kube-controller-manager]
+    verbs: [get]
+  {{- end }}
   {{- end }}
   {{- if and $ownAccounts $controllers }}
   {{- $accounts := list }}

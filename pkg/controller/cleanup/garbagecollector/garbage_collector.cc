@@ -114,15 +114,17 @@ class GarbageCollector final : public Controller {
 }  // namespace
 
 Definition Define() {
-  return {.name = "garbage-collector-controller",
-          .alias = "garbagecollector",
-          .client_name = "generic-garbage-collector",
-          .event_source = "garbage-collector-controller",
-          .qps_factor = 2,
-          .settings = {kEnabled, kWorkers, kIgnored},
-          .enabled = kEnabled,
-          .create = &Create<GarbageCollector>,
-          .watches_every_resource = true};
+  return {
+      .name = "garbage-collector-controller",
+      .alias = "garbagecollector",
+      .client_name = "generic-garbage-collector",
+      .event_source = "garbage-collector-controller",
+      .qps_factor = 2,
+      .settings = {kEnabled, kWorkers, kIgnored},
+      .enabled = kEnabled,
+      .create = &Create<GarbageCollector>,
+      .rights = {ToWatch("*", {"*"}), {"*", {"*"}, {"get", "patch", "delete"}}, ToRecordEvents()},
+      .watches_every_resource = true};
 }
 
 }  // namespace skiff::controller::garbagecollector

@@ -33,7 +33,11 @@ Definition Define() {
           .qps_factor = 20,
           .burst_factor = 100,
           .settings = {kWorkers, kSyncPeriod, kDeletionDelay},
-          .create = Create<NamespaceController>};
+          .create = Create<NamespaceController>,
+          .rights = {ToWatch("", {"namespaces"}),
+                     {"", {"namespaces"}, {"get"}},
+                     {"*", {"*"}, {"list", "delete", "deletecollection"}},
+                     {"", {"namespaces/status", "namespaces/finalize"}, {"update"}}}};
 }
 
 NamespaceController::NamespaceController(Context& context)

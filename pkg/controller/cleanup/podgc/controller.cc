@@ -174,7 +174,11 @@ Definition Define() {
           .client_name = "pod-garbage-collector",
           .event_source = "pod-garbage-collector",
           .settings = {kTerminatedThreshold},
-          .create = Create<PodGc>};
+          .create = Create<PodGc>,
+          .rights = {ToWatch("", {"nodes", "pods"}),
+                     {"", {"nodes"}, {"get"}},
+                     {"", {"pods/status"}, {"patch"}},
+                     {"", {"pods"}, {"delete"}}}};
 }
 
 }  // namespace skiff::controller::podgc

@@ -62,7 +62,12 @@ Definition Define() {
           .event_source = "node-controller",
           .settings = {kMonitorPeriod, nodes::kMonitorGracePeriod, kStartupGracePeriod,
                        kEvictionRate, kSecondaryEvictionRate, kLargeZoneSize, kUnhealthyZoneShare},
-          .create = Create<NodeLifecycle>};
+          .create = Create<NodeLifecycle>,
+          .rights = {ToWatch("", {"nodes", "pods"}),
+                     ToWatch("coordination.k8s.io", {"leases"}),
+                     {"", {"nodes"}, {"get"}},
+                     {"", {"nodes", "nodes/status", "pods/status"}, {"patch"}},
+                     ToRecordEvents()}};
 }
 
 }  // namespace skiff::controller::nodelifecycle

@@ -169,7 +169,12 @@ Definition Define() {
           .client_name = "node-controller",
           .event_source = "taint-eviction-controller",
           .settings = {nodes::kMonitorGracePeriod},
-          .create = Create<TaintEviction>};
+          .create = Create<TaintEviction>,
+          .rights = {ToWatch("", {"nodes", "pods"}),
+                     {"", {"nodes", "pods"}, {"get"}},
+                     {"", {"pods/status"}, {"patch"}},
+                     {"", {"pods"}, {"delete"}},
+                     ToRecordEvents()}};
 }
 
 }  // namespace skiff::controller::tainteviction

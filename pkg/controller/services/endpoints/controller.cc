@@ -168,7 +168,11 @@ Definition Define() {
           .client_name = "endpoint-controller",
           .event_source = "endpoint-controller",
           .settings = {kWorkers, kBatchPeriod},
-          .create = &Create<EndpointsController>};
+          .create = &Create<EndpointsController>,
+          .rights = {ToWatch("", {"services", "pods", "endpoints"}),
+                     {"", {"services", "endpoints"}, {"get"}},
+                     {"", {"endpoints"}, {"create", "update", "delete"}},
+                     ToRecordEvents()}};
 }
 
 }  // namespace skiff::controller::endpoints

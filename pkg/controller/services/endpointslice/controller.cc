@@ -287,12 +287,18 @@ class SliceController final : public Controller {
 }  // namespace
 
 Definition Define() {
-  return {.name = "endpointslice-controller",
-          .alias = "endpointslice",
-          .client_name = "endpointslice-controller",
-          .event_source = "endpoint-slice-controller",
-          .settings = {kWorkers, kMaxEntries, kBatchPeriod, kPreferSame},
-          .create = &Create<SliceController>};
+  return {
+      .name = "endpointslice-controller",
+      .alias = "endpointslice",
+      .client_name = "endpointslice-controller",
+      .event_source = "endpoint-slice-controller",
+      .settings = {kWorkers, kMaxEntries, kBatchPeriod, kPreferSame},
+      .create = &Create<SliceController>,
+      .rights = {ToWatch("", {"services", "pods", "nodes"}),
+                 ToWatch("discovery.k8s.io", {"endpointslices"}),
+                 {"discovery.k8s.io", {"endpointslices"}, {"get", "create", "update", "delete"}},
+                 {"", {"services/finalizers"}, {"update"}},
+                 ToRecordEvents()}};
 }
 
 }  // namespace skiff::controller::endpointslice

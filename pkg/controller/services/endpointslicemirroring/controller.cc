@@ -156,12 +156,18 @@ class MirroringController final : public Controller {
 }  // namespace
 
 Definition Define() {
-  return {.name = "endpointslice-mirroring-controller",
-          .alias = "endpointslicemirroring",
-          .client_name = "endpointslicemirroring-controller",
-          .event_source = "endpoint-slice-mirroring-controller",
-          .settings = {kWorkers, kMaxPerSubset, kBatchPeriod},
-          .create = &Create<MirroringController>};
+  return {
+      .name = "endpointslice-mirroring-controller",
+      .alias = "endpointslicemirroring",
+      .client_name = "endpointslicemirroring-controller",
+      .event_source = "endpoint-slice-mirroring-controller",
+      .settings = {kWorkers, kMaxPerSubset, kBatchPeriod},
+      .create = &Create<MirroringController>,
+      .rights = {ToWatch("", {"services", "endpoints"}),
+                 ToWatch("discovery.k8s.io", {"endpointslices"}),
+                 {"discovery.k8s.io", {"endpointslices"}, {"get", "create", "update", "delete"}},
+                 {"", {"endpoints/finalizers"}, {"update"}},
+                 ToRecordEvents()}};
 }
 
 }  // namespace skiff::controller::endpointslicemirroring

@@ -1,0 +1,90 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+
+#include "pkg/base/file.h"
+#include "pkg/base/json_writer.h"
+#include "pkg/base/strings.h"
+#include "pkg/manager/registry.h"
+#include "pkg/manager/selection.h"
+
+namespace skiff::manager {
+namespace {
+
+using controller::Right;
+using Words = std::vector<std::string_view>;
+
+constexpr std::string_view kHeader =
+    R"(# What each controller asks of the API server. templates/rbac.yaml grants it to those that run.
+# Generated from each controller's Definition: hack/bazel run //pkg/manager:manager_test
+#
+#   account  Its ServiceAccount under useServiceAccountCredentials, whose stock role then covers
+#            `reads` and `writes`.
+#   star     Where `*` turns it on: `beside` kube-controller-manager, and `standalone`.
+#   watches  What its caches list and watch, by API group.
+#   reads    Its live reads.
+#   writes   Withheld in a dry run. An owner's `finalizers` are for blockOwnerDeletion, where the
+#            admission plugin OwnerReferencesPermissionEnforcement is on.
+)";
+
+std::string_view SectionOf(const Right& right, std::string_view verb) {
+  const bool watches = std::ranges::contains(right.verbs, "watch");
+  if (verb == "watch" || (verb == "list" && watches)) return "watches";
+  return verb == "get" || verb == "list" ? "reads" : "writes";
+}
+
+std::string Watches(const std::vector<Right>& rights) {
+  std::map<std::string_view, Words> by_group;
+  for (const Right& right : rights) {
+    if (std::ranges::contains(right.verbs, "watch")) {
+      by_group[right.group].append_range(right.resources);
+    }
+  }
+  Json groups = Json::Object();
+  for (const auto& [group, resources] : by_group) groups.Set(group, Json::ArrayOf(resources));
+  return StrCat("  watches: ", groups.text(), '\n');
+}
+
+std::string Rules(const std::vector<Right>& rights, std::string_view section) {
+  std::string rules;
+  for (const Right& right : rights) {
+    Words verbs = right.verbs;
+    std::erase_if(verbs, [&](std::string_view verb) { return SectionOf(right, verb) != section; });
+    if (verbs.empty()) continue;
+    rules += StrCat("\n    - {apiGroups: ", Json::ArrayOf(Words{right.group}).text(),
+                    ", resources: ", Json::ArrayOf(right.resources).text(), ", verbs: [",
+                    Join(verbs, ", "), "]}");
+  }
+  return StrCat("  ", section, ':', rules.empty() ? " []" : rules, '\n');
+}
+
+std::string Entry(const controller::Definition& definition) {
+  Words modes;
+  if (IsInStar(definition.name, Mode::kBesideReference)) modes.emplace_back("beside");
+  if (IsInStar(definition.name, Mode::kStandalone)) modes.emplace_back("standalone");
+  return StrCat('\n', definition.name, ":\n",
+                definition.alias.empty() ? "" : StrCat("  alias: ", definition.alias, '\n'),
+                "  account: ", definition.client_name, "\n  star: [", Join(modes, ", "), "]\n",
+                Watches(definition.rights), Rules(definition.rights, "reads"),
+                Rules(definition.rights, "writes"));
+}
+
+TEST(ChartRights, AreThoseOfTheDefinitions) {
+  std::string wanted(kHeader);
+  for (const controller::Definition& definition : Registry()) {
+    EXPECT_FALSE(definition.rights.empty()) << definition.name << " declares no rights";
+    wanted += Entry(definition);
+  }
+  // Only `bazel run` sets this.
+  const char* const workspace = secure_getenv("BUILD_WORKSPACE_DIRECTORY");
+  const std::string path =
+      StrCat(workspace != nullptr ? workspace : ".", "/deploy/helm/skiff/controllers.yaml");
+  if (workspace != nullptr) std::ofstream(path) << wanted;
+  EXPECT_EQ(ReadFile(path).value_or(""), wanted)
+      << "Regenerate the file: hack/bazel run //pkg/manager:manager_test";
+}
+
+}  // namespace
+}  // namespace skiff::manager
