@@ -14,7 +14,9 @@ constexpr size_t kRequestsAtOnce = 8;
 int Severity(const Status& status) {
   if (status.ok()) return 0;
   if (IsNamespaceTerminating(status)) return 1;
-  return status.IsConflict() || status.fault() == Fault::kCancelled ? 2 : 3;
+  const bool mild =
+      status.IsConflict() || status.IsNotFound() || status.fault() == Fault::kCancelled;
+  return mild ? 2 : 3;
 }
 
 }  // namespace

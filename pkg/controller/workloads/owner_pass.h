@@ -120,7 +120,7 @@ class OwnerPass {
                                            .Update<Owner>(owner_->meta.key(), api::ToJson(update),
                                                           reason, stop_, "status"))
                                .status();
-    return outcome.IsNotFound() ? Status() : outcome;
+    return outcome.ProvesAbsent(owner_->meta.name) ? Status() : outcome;
   }
 
   // The last call of every pass. `revisit` asks for another after that long.

@@ -11,7 +11,8 @@ bool PodControl::CreationFailed(const Status& outcome) {
 }
 
 bool PodControl::DeletionFailed(const Status& outcome) {
-  return !outcome.ok() && outcome.fault() != Fault::kCancelled && !outcome.IsConflict();
+  return !outcome.ok() && outcome.fault() != Fault::kCancelled && !outcome.IsConflict() &&
+         !outcome.IsNotFound();
 }
 
 Status PodControl::Create(const api::ObjectMeta& owner, const Json& pod, std::string_view reason,
@@ -35,7 +36,7 @@ Status PodControl::Delete(const api::ObjectMeta& owner, const api::Pod& pod,
                                  .resource_version = pod.meta.resource_version,
                                  .reason = std::string(reason)},
                                 stop);
-  if (outcome.IsNotFound()) return {};
+  if (outcome.ProvesAbsent(pod.meta.name)) return {};
   if (outcome.ok() && !client_.dry_run()) {
     Tell(owner, client::kNormal, "SuccessfulDelete", StrCat("Deleted pod: ", pod.meta.name));
   } else if (DeletionFailed(outcome)) {

@@ -250,7 +250,7 @@ Status Sync::ResizeAndPrune() {
          .resource_version = set->meta.resource_version,
          .reason = StrCat("it is past the history limit of Deployment ", deployment().meta.name)},
         stop_);
-    if (!status.ok() && !status.IsNotFound()) return status;
+    if (!status.ok() && !status.ProvesAbsent(set->meta.name)) return status;
   }
   return {};
 }

@@ -73,6 +73,19 @@ TEST_F(ReplicaSetTest, FailedAdoptionEndsThePassBeforeAnyCreation) {
   EXPECT_EQ(Lead(), (Lines{"GET web", "PATCH orphan"}));
 }
 
+TEST_F(ReplicaSetTest, NotFoundThatNamesNoPodIsRetriedWithoutAComplaint) {
+  Answer("GET", kPods, fakes::ListReply({PodJson("a", 1)}));
+  Answer("GET", kSet, {.body = SetJson(0, 1)});
+  Answer("DELETE", kPods, fakes::ErrorReply(404));
+  Cache(SetJson(0, 1), {PodJson("a", 1)});
+  EXPECT_EQ(Lead(), (Lines{"GET pods", "GET web", "DELETE a"}));
+  EXPECT_TRUE(fakes::Eventually([&] {
+    world_.clock.Step(1ms);
+    return server_.Writes().size() > 1;
+  }));
+  EXPECT_TRUE(world_.events.All().empty());
+}
+
 TEST_F(ReplicaSetTest, PodThatCameAndWentUnseenIsMadeAgain) {
   Answer("GET", kPods, fakes::ListReply({}, "9"));
   Answer("GET", kSet, {.body = SetJson(1, 1)});
