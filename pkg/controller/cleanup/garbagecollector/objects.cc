@@ -1,6 +1,7 @@
 #include "pkg/controller/cleanup/garbagecollector/objects.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "pkg/api/codec.h"
 #include "pkg/base/strings.h"
@@ -148,10 +149,10 @@ Status Objects::Delete(const ObjectIdentity& identity, const api::ObjectMeta& ju
 workqueue::Outcome Objects::RemoveFinalizer(const ObjectIdentity& identity,
                                             std::string_view finalizer, const std::string& reason,
                                             const std::stop_token& stop) {
-  Duration pause = 2ms;
+  Duration pause = 10ms;
   bool stays = false;
   const auto attempt = [&](bool again) -> Status {
-    if (again && !clock_.Sleep(pause *= 5, stop)) return Cancelled();
+    if (again && !clock_.Sleep(std::exchange(pause, pause * 5), stop)) return Cancelled();
     const Result<api::Ptr<api::Object>> live = Read(identity, stop);
     if (!live || !*live) return live.status();
 
