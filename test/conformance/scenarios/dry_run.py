@@ -2,7 +2,7 @@
 
 from scenarios import _endpoints as endpoints
 from scenarios._garbage_collector import HOLD, RBAC, absent, blocking, delete, gone, make, ref, settle, terminating
-from scenarios._nodes import NOT_READY, UNSCHEDULABLE, await_taints, make_node, make_pod, ready, tolerate
+from scenarios._nodes import NOT_READY, UNSCHEDULABLE, await_taints, bind, make_node, make_pod, ready, tolerate
 from scenarios._runtime import ALL_EIGHT, account_token, start_reference
 
 from harness.scenario import beyond
@@ -51,7 +51,6 @@ def reports_nothing_where_the_reference_has_come_to_rest(t):
     healthy = [endpoints.node(t, name, zone=f"{t.ns}-{name}") for name in "ab"]
     cordoned = make_node(t, "cordoned", spec={"unschedulable": True})
     failed = make_node(t, "failed", ready="False", zone=f"{t.ns}-a")
-    tolerant = make_pod(t, "tolerant", failed, tolerate(NOT_READY))
     evicted = make_pod(t, "evicted", failed, tolerate(NOT_READY, 0))
     sizes = make_services(t)
     owner, waiting = make(t, "ConfigMap", "owner"), make(t, "ConfigMap", "waiting")
@@ -69,6 +68,9 @@ def reports_nothing_where_the_reference_has_come_to_rest(t):
         await_taints(t, node, set(), "NoSchedule")
     await_taints(t, cordoned, {UNSCHEDULABLE}, "NoSchedule")
     await_taints(t, failed, {NOT_READY})
+    # Bound only now: whether the reference marks a pod that was there at its start is a race.
+    tolerant = make_pod(t, "tolerant", None, tolerate(NOT_READY))
+    bind(t, tolerant, failed)
     t.eventually("the failed node's pod is not ready", lambda: ready(t, tolerant) == "False")
     t.eventually("all endpoints are written", lambda: services_are_published(t, sizes))
     settle(t)
