@@ -3,9 +3,12 @@
 import re
 import signal
 
+from scenarios._deployment_rollout import deployment, sets
+from scenarios._pods import Pods, template
 from scenarios._runtime import (
     ENDPOINTS,
     WRITE,
+    config_flag,
     election,
     endpoints,
     expect_action,
@@ -13,9 +16,10 @@ from scenarios._runtime import (
     service,
     start_reference,
 )
+from scenarios._site import SYSTEM, Site
 from scenarios._standalone import LEASES, QUICK, leader
 
-from harness.scenario import beyond
+from harness.scenario import beyond, path_of
 
 THEIRS = f"{LEASES}/kube-controller-manager"
 GIVES_WAY = "holds the Lease kube-system/kube-controller-manager"
@@ -68,6 +72,25 @@ def it_waits_while_it_cannot_read_the_references_lease(t):
     t.consistently("it does not act", lambda: not endpoints(t), 3)
     forbidden.lift()
     t.eventually("it acts", lambda: endpoints(t))
+
+
+@beyond
+def chart_gives_a_standalone_skiff_the_rights_to_look_for_a_rival_and_to_roll_out(t):
+    """Without the two controllers whose rights cover everything."""
+    site = Site(t)
+    site.install("skiff", config={"standalone": True, "controllers": ["*", "-garbagecollector", "-namespace"]})
+    token = site.api.post(f"{SYSTEM}/serviceaccounts/skiff/token", {"spec": {}})["status"]["token"]
+    config = config_flag(t, site.api.get(f"{SYSTEM}/configmaps/skiff")["data"]["config.yaml"])
+    command = [t.binary, config, f"--kubeconfig={site.cluster.kubeconfig(token=token)}", "--secure-port=0"]
+    site.launch(command)
+    pods, web = Pods(site), deployment(site, 1, revisionHistoryLimit=0)
+    site.create("v1", "ReplicationController", "old", spec={"replicas": 1, "template": template("old")})
+    t.eventually("both have a pod", lambda: len(pods.all()) == 2, 60)
+    [first] = sets(site)
+    site.api.patch(path_of(web), {"spec": {"template": template("web", "app:2")}})
+    t.eventually("the old set is gone", lambda: first["metadata"]["uid"] not in str(sets(site)), 60)
+    assert leader(site, "skiff") and not leader(site)
+    site.expect_no_refusal()
 
 
 @beyond
