@@ -42,7 +42,7 @@ std::vector<std::string> WidgetServer::Writes() {
 
 std::string WidgetServer::Answer(const skiff::client::HttpRequest& request) {
   const std::string_view path = request.path.substr(0, request.path.find('?'));
-  const std::string first = WidgetJson("first", "red", 1);
+  std::string first = WidgetJson("first", "red", 1);
   if (request.method != "GET") {
     const std::scoped_lock lock(mutex_);
     writes_.push_back(StrCat(request.method, ' ', request.path, ' ', request.body));
