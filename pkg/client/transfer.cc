@@ -1,5 +1,7 @@
 #include "pkg/client/transfer.h"
 
+#include <dlfcn.h>
+
 #include <utility>
 
 #include "pkg/base/strings.h"
@@ -173,3 +175,17 @@ Status Transfer::TimedOut() const {
 }
 
 }  // namespace skiff::client
+
+// nghttp2 ends a connection whose peer sends a head of more than nine frames (144 KiB), and libcurl
+// has no option for that. Its call finds this definition before nghttp2's own.
+// NOLINTNEXTLINE(readability-identifier-naming): the name is nghttp2's.
+extern "C" int nghttp2_option_new(void** options) {
+  // Twice our limit, so that a head which is too large fails only its own stream.
+  constexpr size_t kFrames = 2 * skiff::client::kMaxHeaderBytes / (size_t{16} << 10U);
+  const auto make = reinterpret_cast<int (*)(void**)>(dlsym(RTLD_NEXT, "nghttp2_option_new"));
+  const auto set_limit = reinterpret_cast<void (*)(void*, size_t)>(
+      dlsym(RTLD_NEXT, "nghttp2_option_set_max_continuations"));
+  const int error = make(options);
+  if (error == 0) set_limit(*options, kFrames);
+  return error;
+}
