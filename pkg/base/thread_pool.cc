@@ -4,9 +4,17 @@
 #include <utility>
 
 namespace skiff {
+namespace {
+
+constexpr size_t kMaxWidening = 8;
+
+}  // namespace
 
 ThreadPool::ThreadPool(size_t width, Clock& clock)
-    : width_(width), clock_(clock), backlog_timer_(clock, [this] { RelieveBacklog(); }) {}
+    : width_(width), clock_(clock), backlog_timer_(clock, [this] { RelieveBacklog(); }) {
+  const std::scoped_lock lock(mutex_);
+  AddThreadLocked();
+}
 
 ThreadPool::~ThreadPool() {
   {
@@ -46,16 +54,18 @@ void ThreadPool::Work() {
 bool ThreadPool::AwaitTask(std::unique_lock<std::mutex>& lock) {
   const Instant deadline = clock_.Now() + kThreadIdleTime;
   std::condition_variable woken;
-  while (tasks_.empty() && !ending_ && clock_.Now() < deadline) {
+  while (tasks_.empty() && !ending_) {
+    const bool overdue = clock_.Now() >= deadline;
+    if (overdue && thread_count_ > 1) break;
     idle_.push_back(&woken);
-    clock_.WaitUntil(woken, lock, deadline);
+    clock_.WaitUntil(woken, lock, overdue ? Instant::max() : deadline);
     std::erase(idle_, &woken);
   }
   return !tasks_.empty() && !ending_;
 }
 
 void ThreadPool::AddThreadLocked() {
-  if (threads_.Start([this] { Work(); })) ++thread_count_;
+  if (thread_count_ < kMaxWidening * width_ && threads_.Start([this] { Work(); })) ++thread_count_;
 }
 
 void ThreadPool::WatchBacklogLocked() {

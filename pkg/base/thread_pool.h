@@ -14,9 +14,10 @@ namespace skiff {
 // How long a thread waits for more work before it ends.
 inline constexpr Duration kThreadIdleTime = 2s;
 
-// Runs tasks in their order, on threads that start when there is work and end when idle. There are
-// up to `width` of them, and more only while no task ends, so that tasks which hang hold up the
-// others briefly. Thread-safe.
+// Runs tasks in their order, on threads that start when there is work and end when idle. One stays,
+// so that others' threads cannot crowd the pool out of a limit. There are up to `width`, and up to
+// eight times that while no task ends, so that a few which hang hold up the others only briefly.
+// Thread-safe.
 class ThreadPool {
  public:
   static constexpr Duration kPatience = 500ms;

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <latch>
+#include <optional>
 
 #include "pkg/base/parallel.h"
 #include "pkg/base/thread_pool.h"
@@ -68,17 +69,24 @@ TEST(ThreadPool, TasksThatHangHoldUpTheNextOnlyBriefly) {
   released.count_down();
 }
 
-TEST(ThreadPool, RunsATaskOnceAThreadCanStart) {
+TEST(ThreadPool, RunsATaskOnceAThreadCanStartAndThenKeepsThatOne) {
   fakes::FakeClock clock;
-  std::atomic<bool> ran = false;
+  const Timer timer_thread(clock, [] {});
+  std::atomic<int> ran = 0;
+  std::optional<fakes::ThreadShortage> shortage(std::in_place);
   ThreadPool pool(2, clock);
-  {
-    const fakes::ThreadShortage shortage;
-    pool.Post([&] { ran = true; });
-  }
-  EXPECT_FALSE(ran);
+  pool.Post([&] { ++ran; });
+  shortage.reset();
+  EXPECT_EQ(ran, 0);
   clock.Step(ThreadPool::kPatience);
-  EXPECT_TRUE(Eventually([&] { return ran.load(); }));
+  ASSERT_TRUE(Eventually([&] { return ran == 1; }));
+
+  shortage.emplace();
+  for (int round = 2; round < 10; ++round) {
+    clock.Step(1h);
+    pool.Post([&] { ++ran; });
+    ASSERT_TRUE(Eventually([&] { return ran == round; }));
+  }
 }
 
 }  // namespace

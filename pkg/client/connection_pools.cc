@@ -5,8 +5,9 @@
 namespace skiff::client {
 namespace {
 
-// Below the API server's 90 s, so that it never closes one just as we write to it.
-constexpr std::chrono::seconds kMaxIdleTime = 45s;
+// libcurl sends no ping on a connection without streams, so none is kept for as long as a load
+// balancer might silently drop it.
+constexpr std::chrono::seconds kMaxIdleTime = 20s;
 
 }  // namespace
 

@@ -8,6 +8,7 @@ namespace {
 
 // Load balancers commonly close a connection after 30 to 60 s of silence.
 constexpr Duration kPingPeriod = 10s;
+constexpr Duration kWatchHeadPatience = 30s;
 constexpr long kMaxConnectionsOfPool = 64;  // Past it, one that falls idle is closed.
 
 Instant Now() { return std::chrono::steady_clock::now(); }
@@ -193,6 +194,16 @@ void Network::Finish(TransferPtr transfer, Status result) {
 
 void Network::KeepAlive() {
   next_ping_ = Now() + kPingPeriod;
+  // Pings begin with a pool's first reply, and the deadline of a quiet watch is far off.
+  for (const auto& [handle, running] : running_) {
+    const Transfer& transfer = *running.transfer;
+    if (transfer.lane() == Lane::kQuietWatches && !running.pool->uses_http2 &&
+        !transfer.has_head() && transfer.departure() &&
+        Now() - transfer.departure()->at > kWatchHeadPatience) {
+      deadlines_.erase({transfer.deadline(), handle});
+      deadlines_.emplace(Instant(), handle);
+    }
+  }
   pools_.Ping();
   sockets_->CountPings([this](int socket) { Drive(socket, CURL_CSELECT_OUT); });
 }

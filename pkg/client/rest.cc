@@ -57,8 +57,9 @@ class Rest::Attempt {
   const Status& Conclude(Status exchanged) {
     status_ = std::move(exchanged);
     const int code = head_.code;
-    // When etcd times out, the API server answers 504, or 500 with Retry-After.
-    LeaveGate(code != 0 && code != 504 && !(code == 500 && head_.retry_after_seconds));
+    // A gateway may have passed it on. When etcd times out, the API server answers 504, or 500 with
+    // Retry-After.
+    LeaveGate(code != 0 && code <= 501 && !(code == 500 && head_.retry_after_seconds));
     RequestMetrics& metrics = *rest_.metrics_;
     if (code == 0 && status_.fault() != Fault::kCancelled) metrics.CountRequest(request_.method, 0);
     if (!request_.watch) {

@@ -103,6 +103,7 @@ Status Route::LoadTls(const std::string& ca_pem, const Credential& credential) {
 }
 
 Status Route::SetUp(SSL_CTX* context) const {
+  SSL_CTX_set_security_level(context, 1);  // As Go: RSA keys from 1024 bits.
   SSL_CTX_set1_cert_store(context, roots_.get());
   SSL_CTX_set_cert_verify_callback(
       context, [](X509_STORE_CTX* check, void* /*data*/) { return VerifyChain(check) ? 1 : 0; },

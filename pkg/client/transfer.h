@@ -39,6 +39,7 @@ class Transfer {
   };
   // Nothing while it has not left.
   const std::optional<Departure>& departure() const { return departure_; }
+  bool has_head() const { return has_head_; }
   bool UsesHttp2() const;
 
   // libcurl is done with it. Nothing where it is to run again, to follow a redirect.

@@ -8,10 +8,15 @@
 namespace skiff::client {
 namespace {
 
+// OpenSSL's level 1: no SHA-1 or MD5, and RSA keys from 1024 bits.
+constexpr int kLeastSignatureBits = 80;
+
+// Key identifiers play no part: a CA that is renewed with its key may have others.
 int HasSigned(X509_STORE_CTX* /*check*/, X509* certificate, X509* issuer) {
   ERR_set_mark();
-  const bool has_signed = X509_check_issued(issuer, certificate) == X509_V_OK &&
-                          X509_verify(certificate, X509_get0_pubkey(issuer)) == 1;
+  const bool has_signed =
+      X509_NAME_cmp(X509_get_subject_name(issuer), X509_get_issuer_name(certificate)) == 0 &&
+      X509_verify(certificate, X509_get0_pubkey(issuer)) == 1;
   ERR_pop_to_mark();
   return has_signed ? 1 : 0;
 }
@@ -51,6 +56,11 @@ bool MayIssue(X509* anchor, X509* leaf, X509_STORE_CTX* check) {
 // OpenSSL takes such a leaf for self-signed, and looks for no issuer.
 bool IsSignedByNamesake(X509_STORE_CTX* check) {
   X509* leaf = X509_STORE_CTX_get0_cert(check);
+  int bits = 0;
+  if (X509_get_signature_info(leaf, nullptr, nullptr, &bits, nullptr) != 1 ||
+      bits < kLeastSignatureBits) {
+    return false;
+  }
   STACK_OF(X509)* anchors = X509_STORE_CTX_get1_certs(check, X509_get_issuer_name(leaf));
   bool trusted = false;
   for (int i = 0; i < sk_X509_num(anchors) && !trusted; ++i) {
@@ -73,6 +83,7 @@ X509_STORE* NewTrustStore() {
 
 bool VerifyChain(X509_STORE_CTX* check) {
   X509_STORE_CTX_set_flags(check, X509_V_FLAG_PARTIAL_CHAIN);
+  X509_VERIFY_PARAM_set_auth_level(X509_STORE_CTX_get0_param(check), 1);
   if (X509_verify_cert(check) == 1) return true;
   if (X509_STORE_CTX_get_error(check) != X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT ||
       !IsSignedByNamesake(check)) {

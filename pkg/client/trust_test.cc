@@ -34,7 +34,9 @@ Signed Sign(const char* subject, const Extensions& extensions, const Signed* iss
   X509_set_issuer_name(certificate, X509_get_subject_name(issuer->certificate.get()));
   X509_set_pubkey(certificate, made.key.get());
   for (const auto& [id, value] : extensions) {
-    X509_EXTENSION* extension = X509V3_EXT_conf_nid(nullptr, nullptr, id, value);
+    X509V3_CTX context{};
+    X509V3_set_ctx(&context, issuer->certificate.get(), certificate, nullptr, nullptr, 0);
+    X509_EXTENSION* extension = X509V3_EXT_conf_nid(nullptr, &context, id, value);
     X509_add_ext(certificate, extension, -1);
     X509_EXTENSION_free(extension);
   }
@@ -59,6 +61,26 @@ TEST(VerifyChain, TrustsEitherOfTwoRootsWithOneSubjectAndNoThird) {
     for (const Signed& root : roots) EXPECT_TRUE(Trusts(roots, Sign(subject, kServer, &root)));
     EXPECT_FALSE(Trusts(roots, Sign(subject, kServer, &stranger)));
     EXPECT_FALSE(Trusts(roots, Sign(subject, kServer)));
+  }
+}
+
+TEST(VerifyChain, TrustsACaThatIsRenewedWithItsKey) {
+  const Signed old = Sign("ca", kCa);
+  const Signed server =
+      Sign("server", {kServer[0], {NID_authority_key_identifier, "issuer:always"}}, &old);
+  const Signed renewed{.certificate = Sign("ca", kCa).certificate, .key = old.key};
+  ASN1_INTEGER_set(X509_get_serialNumber(renewed.certificate.get()), 2);
+  X509_set_pubkey(renewed.certificate.get(), old.key.get());
+  X509_sign(renewed.certificate.get(), old.key.get(), EVP_sha256());
+  EXPECT_TRUE(Trusts({renewed}, server));
+}
+
+TEST(VerifyChain, RefusesASignatureWithSha1) {
+  const Signed root = Sign("ca", kCa);
+  for (const char* subject : {"server", "ca"}) {
+    const Signed server = Sign(subject, kServer, &root);
+    X509_sign(server.certificate.get(), root.key.get(), EVP_sha1());
+    EXPECT_FALSE(Trusts({root}, server)) << subject;
   }
 }
 

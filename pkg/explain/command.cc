@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "pkg/base/strings.h"
+#include "pkg/base/threads.h"
 #include "pkg/client/http_transport.h"
 #include "pkg/client/kubeconfig.h"
 #include "pkg/explain/explain.h"
@@ -95,12 +96,18 @@ Result<Snapshot> Read(const Question& question, const client::Environment& envir
   client::Client client(std::make_shared<ImpatientTransport>(*transport, question.request_timeout),
                         {.user_agent = user_agent, .qps = -1, .retries = 2, .gate = &never}, clock,
                         metrics);
-  std::jthread progress;
+  std::stop_source gathered;
+  ThreadGroup progress;
   if (IsTerminal(STDERR_FILENO, environment)) {
-    progress = std::jthread(ShowProgress, (*transport)->host());
+    // The answer comes without it too.
+    static_cast<void>(
+        progress.Start([&] { ShowProgress(gathered.get_token(), (*transport)->host()); }));
   }
-  return Gather(client, clock, question.type,
-                {.ns = question.ns.empty() ? config->ns : question.ns, .name = question.name});
+  auto snapshot =
+      Gather(client, clock, question.type,
+             {.ns = question.ns.empty() ? config->ns : question.ns, .name = question.name});
+  gathered.request_stop();
+  return snapshot;
 }
 
 Result<std::string> Respond(std::span<const std::string> arguments, const std::string& user_agent) {
