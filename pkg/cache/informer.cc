@@ -12,6 +12,10 @@ Informer::Informer(client::Client& client, Clock& clock, ReflectorOptions option
       timer_(clock, [this] { Wake(); }) {
   reflector_.wake_ = [this] { Wake(); };
   reflector_.on_proved_ = [this] { NoteProved(); };
+  reflector_.holds_ = [this](const api::ObjectMeta& listed) {
+    const ObjectPtr cached = store_.Find(listed.key());
+    return cached && cached->meta.resource_version == listed.resource_version;
+  };
 }
 
 Informer::~Informer() {
@@ -96,9 +100,8 @@ void Informer::DemandProof() {
 }
 
 bool Informer::WaitForProof(const std::stop_token& stop, Instant deadline) {
-  const auto proved = [this] { return synced_ && reflector_.proved_ == reflector_.demanded_; };
-  WaitUntil([&] { return proved() || ended_; }, stop, deadline);
-  return proved();
+  WaitUntil([this] { return IsProved() || ended_; }, stop, deadline);
+  return IsProved();
 }
 
 // A first list that was under way at a demand may be older than that, and so syncs only now.

@@ -50,6 +50,7 @@ class Informer final : private ReflectorSink {
   // Asks for proof that the store holds all that has happened until now. That takes two small
   // requests where its versions are ordered and its watch is sound, and otherwise a list.
   void DemandProof();
+  bool IsProved() const { return synced_ && reflector_.proved_ == reflector_.demanded_; }
   // False where the last demand, or the first list, is not met by `stop` or `deadline`, or the
   // informer has ended.
   bool WaitForProof(const std::stop_token& stop, Instant deadline = Instant::max());

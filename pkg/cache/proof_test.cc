@@ -45,7 +45,7 @@ class ProofTest : public testing::Test {
       return ListReply({}, request.line.contains("resourceVersion=0") ? cached : stored);
     });
   }
-  bool IsProved() { return pods_->WaitForProof({}, Instant()); }
+  bool IsProved() { return pods_->IsProved(); }
   bool InTime(const std::function<bool()>& holds) {
     return Eventually([&] {
       clock_.Step(100ms);
@@ -129,7 +129,9 @@ TEST_F(ProofTest, AnOldVersionThatComesBackIsASignAndIsNotStored) {
 
 TEST_F(ProofTest, AnOrdinaryRelistIsNoSign) {
   Start();
-  server_->On(kList, ListReply({PodAt("a", 7), PodAt("b", 11)}, "1000"));
+  // As from a newer server, which fills in a default.
+  const std::string respelt = PodAt("a", 7).insert(1, R"("spec":{"hostname":"a"},)");
+  server_->On(kList, ListReply({respelt, PodAt("b", 11)}, "1000"));
   server_->SendEvent(kPods, "ERROR", R"({"code":410})");
   EXPECT_TRUE(InTime([&] { return pods_->store().size() == 2; }));
 }

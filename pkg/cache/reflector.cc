@@ -93,14 +93,13 @@ void Reflector::List(const std::stop_token& stop) {
   std::string sign;
   const bool compares = LooksForRestores() && !version_.empty();
   const auto reuse = [&](const api::Ptr<api::Object>& listed) {
-    api::Ptr<api::Object> kept = sink_.Reuse(listed);
     // We have seen every change up to our version, so we would hold this state of it.
-    if (compares && kept == listed && sign.empty() &&
-        !api::IsLaterVersion(listed->meta.resource_version, version_)) {
+    if (compares && sign.empty() && !api::IsLaterVersion(listed->meta.resource_version, version_) &&
+        !holds_(listed->meta)) {
       sign = StrCat(listed->meta.key().ToString(), " is back at the version ",
                     listed->meta.resource_version);
     }
-    return kept;
+    return sink_.Reuse(listed);
   };
   Result<client::ObjectList> list = client_.List(
       options_.resource, *options_.type, {.selection = options_.selection, .keep = reuse}, stop);

@@ -104,6 +104,8 @@ class Reflector {
   ReflectorSink& sink_;
   std::function<void()> wake_;
   std::function<void()> on_proved_ = [] {};
+  // Whether the sink has that version of an object. A newer server may spell its content otherwise.
+  std::function<bool(const api::ObjectMeta&)> holds_ = [](const api::ObjectMeta&) { return true; };
 
   std::atomic<bool> ending_ = false;
   // Its versions are etcd's revisions, which only a restore takes back.

@@ -15,6 +15,7 @@ constexpr Duration kFirstWaitReport = 2s;
 constexpr Duration kLaterWaitReports = 30s;
 // As long as a cold start waits for a resource that it can do without.
 constexpr Duration kOptionalPatience = 30s;
+constexpr Duration kFailurePoll = 100ms;
 // The legacy form of discovery takes a request for each group and version.
 constexpr int kDiscoveryBurstFactor = 10;
 
@@ -140,16 +141,21 @@ bool ControllerSet::WaitForRequired(const Member& member) {
   return true;
 }
 
-// One that has not synced claims nothing yet, and will not sync before it is proved current.
+// One that has not synced claims nothing yet, and will not sync before it is proved current. One
+// that fails is as good as absent: where that matters, the controller asks IsProved.
 void ControllerSet::WaitForOptional(const Member& member) {
   const std::stop_token stop = stop_.get_token();
   const Instant deadline = clock_.Now() + kOptionalPatience;
   for (const auto& informer :
        member.definition->watches_every_resource ? informers_->All() : member.asked_for) {
-    if (!informer->HasSynced() || informer->WaitForProof(stop, deadline)) continue;
-    LOG_IF(WARNING, !stop.stop_requested() && !informer->HasEnded())
-        << member.definition->name << " goes on without a current view of "
-        << informer->resource().Name() << ": " << informer->health().last_error;
+    while (informer->HasSynced() && !informer->WaitForProof(stop, clock_.Now() + kFailurePoll)) {
+      if (stop.stop_requested() || informer->HasEnded()) break;
+      const std::string cause = informer->health().last_error;
+      if (cause.empty() && clock_.Now() < deadline) continue;
+      LOG(WARNING) << member.definition->name << " starts without a current view of "
+                   << informer->resource().Name() << (cause.empty() ? "" : ": ") << cause;
+      break;
+    }
   }
 }
 

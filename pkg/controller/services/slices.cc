@@ -110,7 +110,10 @@ SliceWriter::SliceWriter(metrics::Registry& metrics, std::string_view prefix)
                                 .help = "EndpointSlices that the controller keeps."})),
       fewest_slices_(
           metrics.GetGauge({.name = StrCat(prefix, "desired_endpoint_slices"),
-                            .help = "EndpointSlices that perfect packing would need."})) {}
+                            .help = "EndpointSlices that perfect packing would need."})) {
+  // They move by differences, and outlive a controller that is made anew.
+  for (metrics::Gauge* gauge : {&entries_, &slices_, &fewest_slices_}) gauge->Set(0);
+}
 
 Status SliceWriter::Send(const SliceWrites& writes, SliceOutputs::Sync& sync) {
   for (const auto& [slice, reason] : writes.creates) {

@@ -54,6 +54,13 @@ void Watches::CatchUp(const std::stop_token& stop) {
          clock_.Sleep(kCatchUpRetryDelay, stop)) {
   }
   std::unique_lock changing(change_mutex_);
+  behind_ = true;
+  CheckProofs();
+  if (behind_) {
+    LOG(WARNING) << "garbage collector: foreground and orphan deletions wait until every cache is "
+                    "known to be current";
+    discovery_.Request();
+  }
   // An incomplete graph holds the work back by itself.
   const std::vector<WatchPtr> new_ones = complete_ ? syncing_ : std::vector<WatchPtr>();
   changing.unlock();
@@ -195,14 +202,16 @@ void Watches::Apply(const client::Discovery& discovery) {
   for (const WatchPtr& watch : added) FeedGraph(*watch);
   syncing_.insert(syncing_.end(), added.begin(), added.end());
   discovered_ = true;
+  failed_apis_ = discovery.failed;
   if (kinds_changed) graph_.Reconsider();
 }
 
 std::optional<Duration> Watches::Tend() {
   const std::scoped_lock changing(change_mutex_);
   CheckFirstLists();
+  CheckProofs();
   SweepRetired();
-  if (syncing_.empty() && retired_.empty()) return std::nullopt;
+  if (syncing_.empty() && retired_.empty() && !behind_) return std::nullopt;
   return complete_ ? 1000ms : 25ms;
 }
 
@@ -258,6 +267,20 @@ void Watches::CheckFirstLists() {
     return !watch->informer->health().last_error.empty();
   };
   if (complete_ || (discovered_ && std::ranges::all_of(syncing_, failing))) warm_ = true;
+}
+
+// A cache from before the takeover may lack the dependent that blocks an owner. An API that is down
+// does not count: a cold start would not know of it either.
+void Watches::CheckProofs() {
+  if (!behind_) return;
+  for (const auto& [name, watch] : by_name_) {
+    if (watch->HasSynced() && !watch->informer->IsProved() &&
+        !failed_apis_.contains(watch->resource.ApiVersion())) {
+      return;
+    }
+  }
+  behind_ = false;
+  graph_.Reconsider();
 }
 
 void Watches::SweepRetired() {

@@ -53,9 +53,10 @@ class Watches {
   std::optional<api::Resource> FindResource(const ObjectIdentity& identity) const;
   // The watches of the resources that discovery has not dropped.
   std::vector<std::shared_ptr<const Watch>> Served() const;
-  // The first lists have arrived, or have been waited for long enough. Never reverts. The graph
-  // reconsiders all its work when this turns true, and when the kinds change.
-  bool GraphIsComplete() const { return complete_; }
+  // The first lists have arrived, or have been waited for long enough, and no cache is older than
+  // the takeover. The graph reconsiders all its work when this turns true, and when the kinds
+  // change.
+  bool GraphIsComplete() const { return complete_ && !behind_; }
   // Each first list has arrived or failed, or the graph is complete. Never reverts.
   bool IsWarm() const { return warm_; }
   // Its watch has just started, and is about to report what a live read would.
@@ -76,6 +77,7 @@ class Watches {
   std::optional<bool> IsLocal(const Watch& watch) const;
   void FeedGraph(Watch& watch);
   void CheckFirstLists();
+  void CheckProofs();
   void SweepRetired();
 
   Clock& clock_;
@@ -88,10 +90,12 @@ class Watches {
   std::shared_ptr<cache::Informer> definitions_;
   std::shared_ptr<cache::Informer> api_services_;
   std::atomic<bool> complete_ = false;
+  std::atomic<bool> behind_ = false;
   std::atomic<bool> warm_ = false;
 
   std::mutex change_mutex_;  // Taken before `mutex_`.
   bool discovered_ = false;
+  std::map<std::string, std::string> failed_apis_;  // As of the last discovery.
   WatchId last_id_ = 0;
   std::vector<WatchPtr> syncing_;
   std::vector<WatchPtr> retired_;  // Ending, while their objects are still in the graph.

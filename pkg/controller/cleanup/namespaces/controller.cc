@@ -73,12 +73,12 @@ void NamespaceController::QueueTerminating() {
   for (const api::Ptr<api::Namespace>& space : namespaces_.List()) OnChange(nullptr, space.get());
 }
 
-Status NamespaceController::LookAtApis(const std::stop_token& stop) {
-  return read_only_apis_.Excuse(client::Discover(discovery_, stop)).status();
-}
-
+// On a standby too, whose knowledge of read-only APIs must be recent when it takes over.
 void NamespaceController::Observe(const std::stop_token& stop) {
-  while (!LookAtApis(stop).ok() && clock_.Sleep(kDiscoveryRetryDelay, stop)) {
+  for (Duration pause = 0s; clock_.Sleep(pause, stop);) {
+    const bool seen = read_only_apis_.Excuse(client::Discover(discovery_, stop)).has_value();
+    if (seen && sync_period_ <= 0s) return;
+    pause = seen ? std::max(sync_period_, kShortestPause) : kDiscoveryRetryDelay;
   }
 }
 
@@ -89,15 +89,14 @@ void NamespaceController::Run(const std::stop_token& stop) {
 }
 
 // The work of the key without a name.
-workqueue::Outcome NamespaceController::Resync(const std::stop_token& stop) {
+workqueue::Outcome NamespaceController::Resync() {
   QueueTerminating();
-  std::ignore = LookAtApis(stop);
   return workqueue::Revisit{std::max(sync_period_, kShortestPause)};
 }
 
 workqueue::Outcome NamespaceController::Reconcile(const workqueue::Key& key,
                                                   const std::stop_token& stop) {
-  if (key.name.empty()) return Resync(stop);
+  if (key.name.empty()) return Resync();
   const Result<api::Ptr<api::Namespace>> live = client_.Get<api::Namespace>(key, stop);
   if (live.status().ProvesAbsent(key.name)) return workqueue::Settled{};
   if (!live) return workqueue::Retry{.cause = live.error()};

@@ -63,9 +63,7 @@ class NamespaceController final : public Controller {
 
   void OnChange(const api::Namespace* before, const api::Namespace* after);
   void QueueTerminating();
-  workqueue::Outcome Resync(const std::stop_token& stop);
-  // So that an API is known before it goes down.
-  Status LookAtApis(const std::stop_token& stop);
+  workqueue::Outcome Resync();
   // Nothing where the namespace went meanwhile, or `stop` came.
   std::optional<Findings> SweepWhileItExists(const api::Namespace& space,
                                              const std::stop_token& stop);

@@ -80,6 +80,7 @@ class HintReporter {
           {.name = "endpoint_slice_controller_services_count_by_traffic_distribution",
            .help = "Services whose hints follow a trafficDistribution."},
           {{"traffic_distribution", distribution}});
+      services_[mode]->Set(0);
     }
   }
 
