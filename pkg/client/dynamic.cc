@@ -7,6 +7,9 @@
 namespace skiff::client {
 namespace {
 
+// A Deployment that admission has fooled the reference about may have thousands of ReplicaSets.
+constexpr size_t kMaxListBytes = size_t{256} << 20U;
+
 Result<Unstructured<api::Object>> DecodeBoth(std::string_view json, const api::ObjectType& type) {
   Result<api::Ptr<api::Object>> typed = type.decode({.format = api::Format::kJson, .bytes = json});
   if (!typed) return typed.error();
@@ -36,18 +39,32 @@ Result<UnstructuredList> DynamicClient::List(const api::Resource& resource,
                                              const Selection& selection,
                                              const std::stop_token& stop) const {
   const Result<std::string> path = SelectionPath(resource, selection);
-  const Result<Reply> reply = path ? rest_.Call({.path = *path}, stop) : path.error();
-  if (!reply) return reply.error();
-  UnstructuredList list{.connection = reply->connection};
-  const auto splitter = api::ListSplitter::For(api::Format::kJson, [&](api::Encoded item) {
+  if (!path) return path.error();
+  UnstructuredList list;
+  const auto keep = [&](api::Encoded item) {
     Result<Unstructured<api::Object>> object = DecodeBoth(item.bytes, type);
     if (object) {
       list.typed.items.push_back(std::move(object->typed));
       list.json.push_back(std::move(object->json));
     }
     return object.status();
-  });
-  if (Status status = splitter->Feed(reply->body); !status.ok()) return status;
+  };
+  std::unique_ptr<api::ListSplitter> splitter;
+  size_t received = 0;
+  const auto start_afresh = [&](const ReplyHead& head) {
+    list = {.connection = head.connection};
+    splitter = api::ListSplitter::For(api::Format::kJson, keep);
+    received = 0;
+    return Status();
+  };
+  const auto feed = [&](std::string_view data) {
+    received += data.size();
+    return received <= kMaxListBytes ? splitter->Feed(data)
+                                     : Malformed("the list is larger than the limit of 256 MiB");
+  };
+  const Status status =
+      rest_.Stream({.path = *path}, {.on_head = start_afresh, .on_data = feed}, stop);
+  if (!status.ok()) return status;
   const Result<api::ListMeta> meta = splitter->Finish();
   if (!meta) return meta.error();
   if (!meta->next_page.empty()) return Malformed("the list is only a first page");

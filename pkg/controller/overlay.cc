@@ -70,8 +70,9 @@ bool UntypedOverlay::IsObsoleteLocked(const Entry& entry, const api::Object* cac
   if (entry.IsShownBy(cached)) return true;
   if (cached == nullptr && seen_ >= entry.version) return true;
   // No list will ever settle these. A later copy of a cached object is the better one for good.
-  const bool expires = entry.group ? cached == nullptr && entry.kind == Kind::kAbsent
-                                   : cached == nullptr || entry.kind != Kind::kStored;
+  const bool expires = entry.group
+                           ? cached == nullptr && entry.kind == Kind::kAbsent && entry.ever_relisted
+                           : cached == nullptr || entry.kind != Kind::kStored;
   return expires && clock_.Now() - entry.since >= kRecordPatience;
 }
 
@@ -296,9 +297,7 @@ void UntypedOverlay::OnRelist() {
   std::vector<Group> groups;
   {
     const std::scoped_lock lock(mutex_);
-    // Versions go back when etcd is restored.
-    seen_ = 0;
-    for (auto& [key, entry] : records_) entry.relisted = true;
+    for (auto& [key, entry] : records_) entry.relisted = entry.ever_relisted = true;
     for (const auto& [group, keys] : recorded_) groups.push_back(group);
   }
   if (!callbacks_.on_overdue) return;

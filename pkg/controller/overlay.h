@@ -102,7 +102,8 @@ class UntypedOverlay {
     Selects selects;
     std::optional<Group> group;
     Instant since;
-    bool relisted = false;
+    bool relisted = false;       // Since its last live list.
+    bool ever_relisted = false;  // Until then, the watch has yet to show all that it stands for.
 
     bool IsShownBy(const api::Object* cached) const;
   };

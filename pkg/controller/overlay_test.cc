@@ -180,7 +180,12 @@ TEST_F(OverlayTest, OverdueRecordIsSettledByAList) {
   ListLive({TestPod().Text()}, "9");
   EXPECT_FALSE(pods_.InDoubt(web_));
   EXPECT_EQ(View(), Names{"a@1"});
-  world_.clock.Step(30s);
+  // However late the watch brings it, it must not count: a healthy pod would be surplus.
+  world_.clock.Step(1h);
+  EXPECT_EQ(View(), Names{"a@1"});
+  Send("ADDED", {.name = "b", .version = 5});
+  EXPECT_EQ(View(), Names{"a@1"});
+  Send("DELETED", {.name = "b", .version = 6});
   EXPECT_EQ(pods_.UntilOverdue(web_), std::nullopt);
 }
 

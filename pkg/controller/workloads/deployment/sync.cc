@@ -52,7 +52,8 @@ workqueue::Outcome Sync::Run() {
 Status Sync::Prepare() {
   for (int readings = 0; readings < kMostReadings; ++readings) {
     if (Status claimed = ClaimSets(); !claimed.ok()) return claimed;
-    const std::optional<Symbol> new_uid = shared_.verdicts.Find(deployment(), sets_.all);
+    const std::optional<Symbol> new_uid =
+        presumed_new_ ? presumed_new_ : shared_.verdicts.Find(deployment(), sets_.all);
     sets_.new_uid = new_uid.value_or(Symbol());
     if (new_uid) Plan();
     // Only the comparison reads the Deployment as JSON.
@@ -87,7 +88,7 @@ Status Sync::CompareLive() {
     if (!equal) return equal.error();
     if (!equal->empty() || sets_.all.empty() || *one_server || attempt == kMostComparisons) {
       sets_.new_uid = *equal;
-      shared_.verdicts.Remember(deployment(), sets_);
+      if (!presumed_new_) shared_.verdicts.Remember(deployment(), sets_);
       return {};
     }
   }
@@ -130,8 +131,13 @@ Result<Symbol> Sync::FindEqualSet() {
           .Rehearse(api::ReplicaSet::kResource,
                     {.ns = deployment().meta.ns, .name = NameOfSet(name, hash)}, probe.ToJson(),
                     "only to see what admission makes of its template", stop_);
-  if (!admitted && admitted.error().api().reason != "AlreadyExists") return admitted.error();
   const Symbol& uid = (*holder)->meta.uid;
+  // A full quota would refuse a real one too, and must not stop the scaling of this one.
+  if (admitted.status().code() == 403) {
+    presumed_new_ = uid;
+    return uid;
+  }
+  if (!admitted && admitted.error().api().reason != "AlreadyExists") return admitted.error();
   const bool same = admitted && (admitted->IsNull() ||
                                  AreEqualTemplates(TemplateOf(*admitted), templates_.at(uid)));
   return same ? uid : Symbol();

@@ -69,6 +69,7 @@ class Sync {
   Sets sets_;
   Templates templates_;  // From the live comparison, if this pass has made one.
   Step step_;
+  std::optional<Symbol> presumed_new_;  // For this pass, where a comparison could not be finished.
   bool created_ = false;
 };
 

@@ -71,7 +71,8 @@ class ReplicaController final : public Controller {
     if (scaled.IsConflict()) return pass.End(scaled);
 
     const Owner& owner = pass.owner();
-    const Scaling scaling = scaled.ok() ? PlanScaling(owner, pods->size()) : Scaling();
+    const bool confirmed = scaled.ok();
+    const Scaling scaling = confirmed ? PlanScaling(owner, pods->size()) : Scaling();
     std::optional<Failure> failure;
     if (scaling.create > 0) {
       scaled = Create(pass, scaling.create, stop);
@@ -86,8 +87,11 @@ class ReplicaController final : public Controller {
     if (scaling.more && scaled.ok() && !dry_run_) loop_.queue().Add(key);
 
     const Time now = clock_.WallNow();
-    const Status written = pass.WriteStatus(PlanStatus(owner, *pods, failure, now),
-                                            owner.annotations, "its counts are out of date");
+    auto status = PlanStatus(owner, *pods, failure, now);
+    // Nothing was tried, so an earlier failure stands.
+    if (!confirmed) status.conditions = owner.status.conditions;
+    const Status written =
+        pass.WriteStatus(std::move(status), owner.annotations, "its counts are out of date");
     return pass.End(scaled.ok() || workloads::IsNamespaceTerminating(scaled) ? written : scaled,
                     workloads::UntilNextAvailable(*pods, owner.min_ready_seconds, now));
   }
