@@ -15,7 +15,10 @@ Result<Unstructured<api::Object>> DecodeBoth(std::string_view json, const api::O
   if (!typed) return typed.error();
   Result<JsonValue> value = JsonValue::Parse(json);
   if (!value) return value.error().In((*typed)->meta.key().ToString());
-  return Unstructured<api::Object>{std::move(*value), std::move(*typed)};
+  Result<Unstructured<api::Object>> object;
+  object->json = std::move(*value);
+  object->typed = std::move(*typed);
+  return object;
 }
 
 }  // namespace
