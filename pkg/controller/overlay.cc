@@ -90,6 +90,7 @@ void UntypedOverlay::PutLocked(Entry entry) {
       pass != passes_.end()) {
     pass->second.written.push_back(
         {entry.object->meta.uid, entry.kind == Kind::kStored ? entry.version : kDeletion});
+    entry.relisted = entry.ever_relisted = pass->second.relisted;
   }
   if (const auto earlier = records_.find(key); earlier != records_.end()) {
     const bool ends_it =
@@ -299,6 +300,10 @@ void UntypedOverlay::OnRelist() {
     const std::scoped_lock lock(mutex_);
     for (auto& [key, entry] : records_) entry.relisted = entry.ever_relisted = true;
     for (const auto& [group, keys] : recorded_) groups.push_back(group);
+    for (auto& [group, pass] : passes_) {
+      pass.relisted = true;
+      if (!recorded_.contains(group)) groups.push_back(group);
+    }
   }
   if (!callbacks_.on_overdue) return;
   for (const Group& group : groups) callbacks_.on_overdue(group);

@@ -115,6 +115,7 @@ class UntypedOverlay {
   struct OpenPass {
     std::vector<Notice> written;
     std::vector<Notice> postponed;
+    bool relisted = false;  // The list may have skipped over a write that was under way.
   };
   using Records = std::unordered_map<api::ObjectKey, Entry>;
 

@@ -199,6 +199,17 @@ TEST_F(OverlayTest, RelistThatLacksAWriteMakesItOverdue) {
   EXPECT_EQ(pods_.UntilOverdue(web_), 0s);
 }
 
+TEST_F(OverlayTest, WriteWhoseReplyFollowsARelistIsOverdue) {
+  const UntypedOverlay::Pass pass(pods_, web_);
+  world_.server->SendEvent(kPodsPath, "ERROR", fakes::ErrorReply(410).body);
+  ASSERT_TRUE(fakes::Eventually([&] {
+    world_.clock.Step(10ms);
+    return TakeCalls() == Names{"overdue web"};
+  }));
+  Wrote({.name = "b", .version = 5});
+  EXPECT_EQ(pods_.UntilOverdue(web_), 0s);
+}
+
 TEST_F(OverlayTest, RecordsAndTrustGoWithTheirOwner) {
   ListLive({TestPod().Text(), TestPod{.name = "b", .version = 5}.Text()}, "5");
   pods_.Forget(web_);

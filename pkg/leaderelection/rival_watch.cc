@@ -2,6 +2,7 @@
 
 #include <glog/logging.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "pkg/base/strings.h"
@@ -63,8 +64,11 @@ void RivalWatch::Poll(const std::stop_token& stop) {
 void RivalWatch::Observe(const api::LeaseSpec& spec) {
   const std::optional<api::LeaseSpec> before = std::exchange(last_seen_, spec);
   if (before == spec || (!before && spec.holder.empty())) return;
-  // Beyond the expiry, so that a standby of the holder gets its turn first.
-  held_until_ = clock_.Now() + Duration(std::chrono::seconds(spec.duration_seconds)) / 3 * 5;
+  // Beyond the expiry, so that a standby of the holder gets its turn first. A release names 1 s,
+  // which is less than such a standby's polls are apart.
+  const std::chrono::seconds duration(
+      std::max(spec.duration_seconds, before ? before->duration_seconds : 0));
+  held_until_ = clock_.Now() + Duration(duration) / 3 * 5;
 }
 
 void RivalWatch::Tell(bool clear) {

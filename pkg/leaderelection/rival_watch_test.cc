@@ -54,11 +54,12 @@ TEST_F(RivalWatchTest, WaitsPastTheExpiryOfTheLastRenewalThatItSaw) {
   EXPECT_EQ(told_, "+-+");
 }
 
-TEST_F(RivalWatchTest, AReleaseEndsTheWaitButADeletionDoesNot) {
+TEST_F(RivalWatchTest, AfterAReleaseOrADeletionAStandbyOfTheHolderGoesFirst) {
   EXPECT_FALSE(ClearAfter(0s, HeldBy("other", 15)));
   EXPECT_FALSE(ClearAfter(10s, absent_));
   EXPECT_FALSE(ClearAfter(1s, HeldBy("", 1)));
-  EXPECT_TRUE(ClearAfter(2s, HeldBy("", 1)));
+  EXPECT_FALSE(ClearAfter(24s, HeldBy("", 1)));
+  EXPECT_TRUE(ClearAfter(1s, HeldBy("", 1)));
 }
 
 TEST_F(RivalWatchTest, ForgetsWhatItCannotConfirmAndSaysSoEvenAfterAPause) {

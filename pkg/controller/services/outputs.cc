@@ -1,6 +1,7 @@
 #include "pkg/controller/services/outputs.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "pkg/api/endpoint_slice.h"
 #include "pkg/api/endpoints.h"
@@ -42,11 +43,17 @@ Outputs<T>::Sync::Sync(Outputs& outputs, const api::ObjectKey& key, std::stop_to
   Overlay<T>& overlay = outputs.overlay_;
   const Group group = GroupOf(key);
   // Every write has a precondition and a duplicate is mended, so no other doubt is worth a list.
-  if (overlay.UntilOverdue(group) == 0s) {
+  listed_ = overlay.UntilOverdue(group) == 0s;
+  current_ = overlay.Lookup(group);
+  if (listed_) {
     status_ = overlay.ListLive({.group = group, .selection = SelectionFor<T>(key)}, stop_);
     overlay.Distrust(group);  // Trust would only take memory.
+    const std::vector<api::Ptr<T>> known = std::exchange(current_, overlay.Lookup(group));
+    const auto uid_of = [](const api::Ptr<T>& object) { return object->meta.uid; };
+    replaced_ = std::ranges::any_of(current_, [&](const api::Ptr<T>& object) {
+      return !std::ranges::contains(known, object->meta.uid, uid_of);
+    });
   }
-  current_ = overlay.Lookup(group);
   std::ranges::sort(current_, {},
                     [](const api::Ptr<T>& object) { return object->meta.name.view(); });
 }

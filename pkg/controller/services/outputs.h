@@ -38,10 +38,12 @@ class Outputs {
     // Only that very version.
     Status Delete(const T& object, std::string_view reason);
 
+    // `current` is from a live list, and so may have changes that no event has announced.
+    bool listed() const { return listed_; }
     bool wrote() const { return wrote_; }
     // A write failed because `current` was out of date, and the next sync will know better.
     bool outdated() const { return outdated_; }
-    // And what it found was another object of the same name.
+    // What that, or the live list, found was an object that we did not know.
     bool replaced() const { return replaced_; }
 
    private:
@@ -53,6 +55,7 @@ class Outputs {
     const UntypedOverlay::Pass pass_;
     Status status_;
     std::vector<api::Ptr<T>> current_;
+    bool listed_ = false;
     bool wrote_ = false;
     bool outdated_ = false;
     bool replaced_ = false;

@@ -93,7 +93,7 @@ workqueue::Outcome Deleter::Collect(const Node& node, const std::stop_token& sto
     return CarryOut(*verdict, node.identity, *copy, stop);
   };
   const auto outdated = [&](const Status& error) {
-    return error.IsConflict() || (cached && error.ProvesAbsent(node.identity.name));
+    return error.IsConflict() || (cached && error.IsNotFound());
   };
   const Status status =
       RetryOnConflict(attempt, {.attempts = kWriteAttempts, .outdated = outdated});

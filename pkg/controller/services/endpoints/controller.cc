@@ -107,7 +107,7 @@ class EndpointsController final : public Controller {
     const api::Endpoints* stored = sync.current().empty() ? nullptr : sync.current()[0].get();
     const auto [pods, trigger_time] = tracker_.Select(*service);
     const std::optional<Write> write = PlanEndpoints(*service, pods, stored, trigger_time);
-    const bool edited = TakeEdit(key);
+    const bool edited = TakeEdit(key) || sync.listed();
     if (!write) return workqueue::Settled{};
     if (const Status confirmed = edited ? ConfirmSelector(key, stop) : Status(); !confirmed.ok()) {
       NoteEdit(key);
@@ -129,7 +129,8 @@ class EndpointsController final : public Controller {
   Outcome DeleteLeftover(const Key& key, const std::stop_token& stop) {
     Outputs::Sync sync(outputs_, key, stop);
     if (!sync.status().ok()) return workqueue::Retry{.cause = sync.status()};
-    if (sync.current().empty() || sync.current()[0]->meta.terminating()) {
+    // A namesake is somebody's new object, whose Service is still to come.
+    if (sync.current().empty() || sync.current()[0]->meta.terminating() || sync.replaced()) {
       return workqueue::Settled{};
     }
     // The cache may not have seen a new Service yet, whose Endpoints these are.
@@ -137,7 +138,6 @@ class EndpointsController final : public Controller {
     if (!service.ProvesAbsent(key.name)) return workqueue::SettledIfOk(service);
     const Status status = sync.Delete(*sync.current()[0], "its Service does not exist");
     if (!sync.outdated()) return workqueue::SettledIfOk(status);
-    // A namesake is somebody's new object, whose Service is still to come.
     return sync.replaced() ? Outcome(workqueue::Settled{}) : Outcome(workqueue::Revisit{});
   }
 

@@ -103,5 +103,19 @@ TEST(EndpointsController, AConflictCountsAsAnEdit) {
   EXPECT_EQ(world.server->Writes().size(), 1U);
 }
 
+TEST(EndpointsController, WhatOnlyALiveListShowsCountsAsAnEdit) {
+  Running world({Service(kSelector)}, Endpoints(1, kByHand));
+  world.server->On("PUT ", fakes::FakeReply{.body = Endpoints(2, "[]")});
+  world.Start();
+  ASSERT_TRUE(world.Concludes("settled"));
+  world.server->On("GET /api/v1/namespaces/shop/endpoints?",
+                   fakes::ListReply({Endpoints(3, kByHand)}, "3"));
+  world.server->On(kGetService, fakes::FakeReply{.body = Service("{}")});
+  world.clock.Step(1min);
+  world.server->SendEvent("/api/v1/services", "MODIFIED", Service(R"({"app":"shop"})"));
+  ASSERT_TRUE(world.Concludes("retry"));
+  EXPECT_EQ(world.server->Writes().size(), 1U);
+}
+
 }  // namespace
 }  // namespace skiff::controller::endpoints
