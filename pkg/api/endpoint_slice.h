@@ -66,6 +66,8 @@ struct EndpointSlice : WholeObject {
                                          .version = "v1",
                                          .plural = "endpointslices",
                                          .kind = "EndpointSlice"};
+  // Nearly every change is the echo of our own write, which nothing waits for.
+  static constexpr Duration kBatchPeriod = 100ms;
 
   static constexpr std::string_view kServiceNameLabel = "kubernetes.io/service-name";
   static constexpr std::string_view kManagedByLabel = "endpointslice.kubernetes.io/managed-by";

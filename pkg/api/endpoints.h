@@ -51,6 +51,8 @@ struct EndpointSubset {
 struct Endpoints : WholeObject {
   static inline const Resource kResource{
       .version = "v1", .plural = "endpoints", .kind = "Endpoints"};
+  // Nearly every change is the echo of our own write, which nothing waits for.
+  static constexpr Duration kBatchPeriod = 100ms;
 
   std::vector<EndpointSubset> subsets;
 
