@@ -44,9 +44,10 @@ void Informer::WaitForEnd() {
 }
 
 void Informer::Wake() {
-  const std::scoped_lock lock(state_mutex_);
+  std::unique_lock lock(state_mutex_);
   woken_ = true;
   if (!started_ || ended_ || std::exchange(has_turn_, true)) return;
+  lock.unlock();
   deliveries_->Post([this] { TakeTurns(/*may_fetch=*/false); });
 }
 

@@ -21,11 +21,18 @@ struct Login {
 class HttpReply final : public ReplyStream {
  public:
   HttpReply(std::shared_ptr<Network> network, Network::TransferPtr transfer,
-            std::shared_ptr<const Login> login)
-      : network_(std::move(network)), transfer_(std::move(transfer)), login_(std::move(login)) {}
+            std::shared_ptr<const Login> login, bool may_wake_late)
+      : network_(std::move(network)),
+        transfer_(std::move(transfer)),
+        login_(std::move(login)),
+        may_wake_late_(may_wake_late) {}
 
   ~HttpReply() override {
-    transfer_->inbox().Close();
+    if (may_wake_late_) {
+      transfer_->inbox().RefuseToSend();
+    } else {
+      transfer_->inbox().Close();
+    }
     if (!ended_) network_->Cancel(transfer_);
   }
 
@@ -50,6 +57,7 @@ class HttpReply final : public ReplyStream {
   const std::shared_ptr<Network> network_;
   const Network::TransferPtr transfer_;
   const std::shared_ptr<const Login> login_;
+  const bool may_wake_late_;
   std::string room_;
   bool ended_ = false;
 };
@@ -64,23 +72,18 @@ class HttpTransport final : public Transport {
 
   Result<std::unique_ptr<ReplyStream>> Open(const HttpRequest& request, std::function<void()> wake,
                                             const std::stop_token& stop) override {
-    Result<std::shared_ptr<const Login>> login = CurrentLogin(stop);
-    if (stop.stop_requested() || login.status().fault() == Fault::kCancelled) return Cancelled();
-    if (!login) return Status(Fault::kUnreachable, "no credentials: " + login.error().message());
-    auto transfer = std::make_shared<Transfer>((*login)->route, config_.server.path, request,
-                                               (*login)->headers, std::move(wake));
-    if (Status started = network_->Start(transfer); !started.ok()) return started;
-    return std::make_unique<HttpReply>(network_, std::move(transfer), std::move(*login));
+    return Start(request, std::move(wake), /*may_wake_late=*/false, stop);
   }
 
   Status Exchange(const HttpRequest& request, const ReplyHandler& handler,
                   const std::stop_token& stop) override {
-    Doorbell bell;
-    const std::stop_callback on_stop(stop, [&] { bell.Ring(); });
-    const Result<std::unique_ptr<ReplyStream>> reply = Open(request, [&] { bell.Ring(); }, stop);
+    const auto bell = std::make_shared<Doorbell>();
+    const std::stop_callback on_stop(stop, [&] { bell->Ring(); });
+    const Result<std::unique_ptr<ReplyStream>> reply =
+        Start(request, [bell] { bell->Ring(); }, /*may_wake_late=*/true, stop);
     if (!reply) return reply.error();
     while (true) {
-      bell.Wait(SystemClock());
+      bell->Wait(SystemClock());
       if (stop.stop_requested()) return Cancelled();
       if (std::optional<Status> result = (*reply)->Drain(handler)) return std::move(*result);
     }
@@ -89,6 +92,18 @@ class HttpTransport final : public Transport {
   std::string host() const override { return config_.server.HostAndPort(); }
 
  private:
+  Result<std::unique_ptr<ReplyStream>> Start(const HttpRequest& request, std::function<void()> wake,
+                                             bool may_wake_late, const std::stop_token& stop) {
+    Result<std::shared_ptr<const Login>> login = CurrentLogin(stop);
+    if (stop.stop_requested() || login.status().fault() == Fault::kCancelled) return Cancelled();
+    if (!login) return Status(Fault::kUnreachable, "no credentials: " + login.error().message());
+    auto transfer = std::make_shared<Transfer>((*login)->route, config_.server.path, request,
+                                               (*login)->headers, std::move(wake));
+    if (Status started = network_->Start(transfer); !started.ok()) return started;
+    return std::make_unique<HttpReply>(network_, std::move(transfer), std::move(*login),
+                                       may_wake_late);
+  }
+
   Result<std::shared_ptr<const Login>> CurrentLogin(const std::stop_token& stop) {
     if (!config_.server.tls) return anonymous_;
     Result<std::shared_ptr<const Credential>> given =

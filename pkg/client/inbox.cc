@@ -35,7 +35,7 @@ void Inbox::PutResult(Status result) {
 }
 
 void Inbox::Wake() {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(wake_mutex_);
   if (!closed_) wake_();
 }
 
@@ -45,7 +45,7 @@ Inbox::Mail Inbox::Take(std::string room) {
 }
 
 void Inbox::Close() {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(wake_mutex_, mutex_);
   closed_ = true;
 }
 

@@ -11,14 +11,14 @@
 
 namespace skiff::client {
 
-// Carries one reply from the network's thread to its reader, and holds the caller's functions until
+// Carries one reply from the Network to its reader, and holds the caller's functions until
 // the reader closes it. Thread-safe.
 class Inbox {
  public:
   Inbox(std::function<Status()> before_send, std::function<void()> wake)
       : before_send_(std::move(before_send)), wake_(std::move(wake)) {}
 
-  // These are for the network's thread. The reader learns of a Put at the next Wake.
+  // These are for the Network. The reader learns of a Put at the next Wake.
   Status AskToSend();
   void PutHead(ReplyHead head);
   // False, with nothing taken, where the reader is too far behind.
@@ -36,12 +36,16 @@ class Inbox {
   Mail Take(std::string room);
   // Neither function runs once this has returned.
   void Close();
+  // For a `wake` that owns what it uses: only `before_send` ends, and no Wake is waited for.
+  void RefuseToSend() { PutResult(Cancelled()); }
 
  private:
+  const std::function<Status()> before_send_;
+  const std::function<void()> wake_;
+  // The woken reader may run at once, so it must not need the lock that its waker holds.
+  std::mutex wake_mutex_;
   std::mutex mutex_;
-  std::function<Status()> before_send_;
-  std::function<void()> wake_;
-  bool closed_ = false;
+  bool closed_ = false;  // Changing it takes both.
   Mail mail_;
 };
 

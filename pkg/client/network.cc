@@ -13,6 +13,11 @@ constexpr long kMaxConnectionsOfPool = 64;  // Past it, one that falls idle is c
 
 Instant Now() { return std::chrono::steady_clock::now(); }
 
+void WakeAll(std::vector<Network::TransferPtr>& transfers) {
+  for (const Network::TransferPtr& transfer : transfers) transfer->inbox().Wake();
+  transfers.clear();
+}
+
 }  // namespace
 
 Result<std::shared_ptr<Network>> Network::Create() {
@@ -74,7 +79,16 @@ Status Network::Start(TransferPtr transfer) {
     started_ = started_ || thread_.Start([this] { Run(); });
     if (!started_) return {Fault::kUnreachable, "cannot start a thread for the network"};
   }
-  Post([this, transfer = std::move(transfer)] { Add(transfer); });
+  std::unique_lock lock(curl_mutex_, std::try_to_lock);
+  if (!lock) {
+    Post([this, transfer = std::move(transfer)] { Add(transfer); });
+    return {};
+  }
+  Add(transfer);
+  std::vector<TransferPtr> to_wake;
+  if (Tend(to_wake) < wakes_at_) sockets_->Interrupt();
+  lock.unlock();
+  WakeAll(to_wake);
   return {};
 }
 
@@ -99,23 +113,31 @@ void Network::Post(std::function<void()> errand) {
 }
 
 void Network::Run() {
+  std::vector<TransferPtr> to_wake;
+  std::unique_lock lock(curl_mutex_);
   while (RunErrands()) {
-    if (Now() >= curl_due_) {
-      curl_due_ = Instant::max();
-      Drive(CURL_SOCKET_TIMEOUT, 0);
-    }
-    const Instant now = Now();
-    if (now >= next_ping_) KeepAlive();
-    CollectFinished();
-    ExpireOverdue(now);
-    for (const TransferPtr& transfer : with_mail_) transfer->inbox().Wake();
-    with_mail_.clear();
-    pools_.CloseUnused(now, [this](const ConnectionPool& pool) { sockets_->Forget(pool); });
-
-    Instant due = std::min(curl_due_, next_ping_);
-    if (!deadlines_.empty()) due = std::min(due, deadlines_.begin()->first);
-    sockets_->Wait(due, [this](int socket, int ready) { return Drive(socket, ready); });
+    const Instant due = wakes_at_ = std::min(Tend(to_wake), sockets_->next_rest_end());
+    lock.unlock();
+    WakeAll(to_wake);
+    sockets_->Wait(due);
+    lock.lock();
+    sockets_->Dispatch([this](int socket, int ready) { return Drive(socket, ready); });
   }
+}
+
+Instant Network::Tend(std::vector<TransferPtr>& to_wake) {
+  if (Now() >= curl_due_) {
+    curl_due_ = Instant::max();
+    Drive(CURL_SOCKET_TIMEOUT, 0);
+  }
+  const Instant now = Now();
+  if (now >= next_ping_) KeepAlive();
+  CollectFinished();
+  ExpireOverdue(now);
+  to_wake.swap(with_mail_);
+  pools_.CloseUnused(now, [this](const ConnectionPool& pool) { sockets_->Forget(pool); });
+  return std::min(
+      {curl_due_, next_ping_, deadlines_.empty() ? Instant::max() : deadlines_.begin()->first});
 }
 
 bool Network::RunErrands() {

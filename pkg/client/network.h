@@ -40,10 +40,12 @@ class Network {
 
   explicit Network(std::unique_ptr<Sockets> sockets);
   void Post(std::function<void()> errand);
-
-  // These run on the thread.
   void Run();
+
+  // These need `curl_mutex_`.
   bool RunErrands();
+  // Does all that is due. Tells when more will be, and adds who has mail to `to_wake`.
+  Instant Tend(std::vector<TransferPtr>& to_wake);
   void Add(const TransferPtr& transfer);
   bool Drive(int socket, int ready);
   void CollectFinished();
@@ -56,6 +58,10 @@ class Network {
   bool started_ = false;
   bool ending_ = false;
 
+  // For all below. The thread gives it up while it waits, and then a caller sends its own request:
+  // waking the thread would cost as much.
+  std::mutex curl_mutex_;
+  Instant wakes_at_;
   const std::unique_ptr<Sockets> sockets_;
   ConnectionPools pools_;
   std::unordered_map<CURL*, Running> running_;

@@ -78,13 +78,15 @@ void Sockets::Arm(int socket, Socket& state, int operation) const {
   epoll_ctl(epoll_, operation, socket, &event);
 }
 
-void Sockets::Wait(Instant deadline, const std::function<bool(int, int)>& on_ready) {
-  std::array<epoll_event, 64> events{};
-  const int count = epoll_wait(epoll_, events.data(), events.size(),
-                               MillisecondsUntil(std::min(deadline, next_rest_end_)));
+void Sockets::Wait(Instant deadline) {
+  const int count = epoll_wait(epoll_, ready_.data(), static_cast<int>(ready_.size()),
+                               MillisecondsUntil(deadline));
+  ready_count_ = static_cast<size_t>(std::max(count, 0));
+}
+
+void Sockets::Dispatch(const std::function<bool(int, int)>& on_ready) {
   const Instant now = Now();
-  for (const epoll_event& event :
-       std::span(events).first(static_cast<size_t>(std::max(count, 0)))) {
+  for (const epoll_event& event : std::span(ready_).first(ready_count_)) {
     const int socket = event.data.fd;
     auto entry = sockets_.find(socket);
     if (entry == sockets_.end()) continue;

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <curl/curl.h>
+#include <sys/epoll.h>
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <unordered_map>
@@ -10,8 +12,8 @@
 
 namespace skiff::client {
 
-// Waits on the sockets that libcurl has in use, and knows which have gone silent. Only Interrupt is
-// thread-safe.
+// Waits on the sockets that libcurl has in use, and knows which have gone silent. Only Wait and
+// Interrupt may overlap with other calls.
 class Sockets {
  public:
   static Result<std::unique_ptr<Sockets>> Create();
@@ -22,9 +24,12 @@ class Sockets {
   // A socket that is closing may outlive its pool.
   void Forget(const ConnectionPool& pool);
 
-  // Calls `on_ready` with each ready socket and its CURL_CSELECT bits. That tells whether a reply
-  // moved on, after which a lingering socket rests.
-  void Wait(Instant deadline, const std::function<bool(int socket, int ready)>& on_ready);
+  // Only one thread waits and dispatches. It must not wait past the end of a rest.
+  void Wait(Instant deadline);
+  Instant next_rest_end() const { return next_rest_end_; }
+  // Calls `on_ready` with each socket that Wait found ready, and its CURL_CSELECT bits. That tells
+  // whether a reply moved on, after which a lingering socket rests.
+  void Dispatch(const std::function<bool(int socket, int ready)>& on_ready);
   void Interrupt() const;
 
   // Ends every stream of the connection from `local_port`, unless it has been heard since then.
@@ -49,6 +54,8 @@ class Sockets {
   int epoll_ = -1;
   int interrupts_ = -1;
   std::unordered_map<int, Socket> sockets_;
+  std::array<epoll_event, 64> ready_{};
+  size_t ready_count_ = 0;
   Instant next_rest_end_ = Instant::max();
 };
 

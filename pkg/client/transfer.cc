@@ -115,7 +115,8 @@ bool Transfer::ReadHeadLine(std::string_view line) {
                   .content_type = std::string(Header("Content-Type")),
                   .retry_after_seconds = ParseNumber<int>(Header("Retry-After")),
                   .connection = departure_.value_or(Departure()).local_port});
-  on_mail_();
+  // A short reply's body is close behind.
+  if (lane_ != Lane::kRequests) on_mail_();
   return true;
 }
 

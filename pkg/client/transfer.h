@@ -30,7 +30,7 @@ class Transfer {
   Instant deadline() const { return deadline_; }
   Inbox& inbox() { return inbox_; }
 
-  // Called on the network's thread when something is put into the inbox.
+  // Called under the Network's lock when something is put into the inbox.
   void set_on_mail(std::function<void()> on_mail) { on_mail_ = std::move(on_mail); }
 
   struct Departure {
@@ -45,7 +45,7 @@ class Transfer {
   // libcurl is done with it. Nothing where it is to run again, to follow a redirect.
   std::optional<Status> Conclude(CURLcode code);
   Status TimedOut() const;
-  // On the network's thread, since the handle shares that thread's connections.
+  // Under the Network's lock, since the handle shares its connections.
   void Release() { handle_.reset(); }
 
  private:
