@@ -1,12 +1,42 @@
 #include "pkg/base/thread_pool.h"
 
 #include <algorithm>
+#include <list>
 #include <utility>
 
 namespace skiff {
 namespace {
 
 constexpr size_t kMaxWidening = 8;
+
+// A condition variable that is never freed, only lent again, so that it can be notified without the
+// lock: under it, the woken thread would wake only to wait for that.
+class LentSignal {
+ public:
+  LentSignal() {
+    const std::scoped_lock lock(Spares().mutex);
+    if (Spares().signals.empty()) Spares().signals.emplace_front();
+    own_.splice(own_.begin(), Spares().signals, Spares().signals.begin());
+  }
+  ~LentSignal() {
+    const std::scoped_lock lock(Spares().mutex);
+    Spares().signals.splice(Spares().signals.begin(), own_);
+  }
+
+  std::condition_variable& get() { return own_.front(); }
+
+ private:
+  struct Stock {
+    std::mutex mutex;
+    std::list<std::condition_variable> signals;
+  };
+  static Stock& Spares() {
+    static auto* const kStock = new Stock;
+    return *kStock;
+  }
+
+  std::list<std::condition_variable> own_;
+};
 
 }  // namespace
 
@@ -26,12 +56,14 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::Post(std::function<void()> task) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (ending_) return;
   tasks_.push_back(std::move(task));
   if (!idle_.empty()) {
-    idle_.back()->notify_one();
+    std::condition_variable* idle = idle_.back();
     idle_.pop_back();
+    lock.unlock();
+    idle->notify_one();
     return;
   }
   if (thread_count_ < width_) AddThreadLocked();
@@ -53,7 +85,8 @@ void ThreadPool::Work() {
 
 bool ThreadPool::AwaitTask(std::unique_lock<std::mutex>& lock) {
   const Instant deadline = clock_.Now() + kThreadIdleTime;
-  std::condition_variable woken;
+  thread_local LentSignal signal;
+  std::condition_variable& woken = signal.get();
   while (tasks_.empty() && !ending_) {
     const bool overdue = clock_.Now() >= deadline;
     if (overdue && thread_count_ > 1) break;

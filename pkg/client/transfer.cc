@@ -19,6 +19,8 @@ constexpr Duration kShortestQuietWatch = 2min;
 Lane LaneOf(const HttpRequest& request) {
   if (!request.long_lived) return Lane::kRequests;
   if (request.linger > 0s) return Lane::kLingeringWatches;
+  // Pods change more often than all else that is read at once.
+  if (request.path.contains("/pods?")) return Lane::kPodWatches;
   return request.timeout < kShortestQuietWatch ? Lane::kWatches : Lane::kQuietWatches;
 }
 

@@ -14,7 +14,13 @@ namespace skiff::client {
 
 // libcurl looks at every stream of a connection whenever one has data, so what is busy stays apart
 // from what is many. Each lane has connections of its own.
-enum class Lane : std::uint8_t { kRequests, kWatches, kQuietWatches, kLingeringWatches };
+enum class Lane : std::uint8_t {
+  kRequests,
+  kPodWatches,
+  kWatches,
+  kQuietWatches,
+  kLingeringWatches
+};
 
 // One request and its reply, as a libcurl handle. Once made, all but `inbox` is the Network's.
 class Transfer {

@@ -56,10 +56,15 @@ void WorkQueue::ShutDown() {
 }
 
 void WorkQueue::Add(const Key& key) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (!AcceptsLocked()) return;
+  const size_t ready_before = ready_.size();
   AddLocked(key);
+  if (ready_.size() == ready_before) return;
   StaffLocked();
+  // Under the lock, the worker would wake only to wait for it.
+  lock.unlock();
+  changed_.notify_one();
 }
 
 void WorkQueue::AddAfter(const Key& key, Duration delay) {
@@ -136,15 +141,14 @@ size_t WorkQueue::Depth() {
 void WorkQueue::AddLocked(const Key& key) {
   if (!wanted_.try_emplace(key, clock_.Now()).second) return;
   adds_.Increment();
-  if (held_.contains(key)) return;
-  ready_.push_back(key);
-  changed_.notify_one();
+  if (!held_.contains(key)) ready_.push_back(key);
 }
 
 void WorkQueue::AddAfterLocked(const Key& key, Duration delay) {
   retries_.Increment();
   if (delay <= 0s) {
     AddLocked(key);
+    changed_.notify_one();
     StaffLocked();
     return;
   }
@@ -165,6 +169,7 @@ void WorkQueue::FireTimersLocked() {
     const auto timer = timers_.extract(timers_.begin());
     timer_of_.erase(timer.mapped());
     AddLocked(timer.mapped());
+    changed_.notify_one();
   }
   StaffLocked();
 }

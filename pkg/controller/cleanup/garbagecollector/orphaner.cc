@@ -110,11 +110,7 @@ Status Orphaner::RemoveReference(const ObjectIdentity& owner, Release& release,
             .status();
     return status.ProvesAbsent(dependent.name) ? Status() : status;
   };
-  // A live read knows what to make of a 404 that names nothing.
-  const auto outdated = [](const Status& error) {
-    return error.IsConflict() || error.IsNotFound();
-  };
-  return RetryOnConflict(attempt, {.attempts = kWriteAttempts, .outdated = outdated});
+  return RetryOnConflict(attempt, {.attempts = kWriteAttempts});
 }
 
 }  // namespace skiff::controller::garbagecollector
