@@ -1,7 +1,9 @@
 #include "pkg/client/transfer.h"
 
 #include <dlfcn.h>
+#include <sys/socket.h>
 
+#include <cerrno>
 #include <utility>
 
 #include "pkg/base/strings.h"
@@ -64,6 +66,14 @@ Transfer::Transfer(std::shared_ptr<const Route> route, std::string_view prefix,
   }
   curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers_.get());
 
+  // libcurl does not say why it got no socket.
+  curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, this);
+  curl_easy_setopt(
+      easy, CURLOPT_OPENSOCKETFUNCTION, +[](void* self, curlsocktype /*use*/, curl_sockaddr* to) {
+        const int made = socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
+        Self(self).lacks_descriptors_ = made < 0 && (errno == EMFILE || errno == ENFILE);
+        return made;
+      });
   curl_easy_setopt(easy, CURLOPT_PREREQDATA, this);
   curl_easy_setopt(
       easy, CURLOPT_PREREQFUNCTION,
@@ -149,7 +159,11 @@ std::optional<Status> Transfer::Conclude(CURLcode code) {
   if (code == CURLE_OK && has_head_) return Status();
   const std::string_view detail =
       error_text_.front() == '\0' ? curl_easy_strerror(code) : error_text_.data();
-  if (!departure_) return route_->Unreachable(handle(), code, detail);
+  if (!departure_) {
+    return route_->Unreachable(
+        handle(), code,
+        lacks_descriptors_ ? "out of file descriptors: raise the limit on open files" : detail);
+  }
   if (code == CURLE_TOO_LARGE) return HeadTooLarge();
   if (code == CURLE_WEIRD_SERVER_REPLY || code == CURLE_UNSUPPORTED_PROTOCOL) {
     return Malformed(StrCat("the reply is not HTTP: ", detail));

@@ -75,6 +75,7 @@ class Transfer {
   Status refusal_;  // Why a callback ended it.
   size_t head_lines_ = 0;
   size_t head_bytes_ = 0;
+  bool lacks_descriptors_ = false;
   bool has_head_ = false;
   bool redirected_ = false;
   int redirects_ = 0;

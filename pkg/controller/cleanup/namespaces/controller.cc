@@ -73,10 +73,14 @@ void NamespaceController::QueueTerminating() {
   for (const api::Ptr<api::Namespace>& space : namespaces_.List()) OnChange(nullptr, space.get());
 }
 
+Status NamespaceController::LookAtApis(const std::stop_token& stop) {
+  return read_only_apis_.Excuse(client::Discover(discovery_, stop)).status();
+}
+
 // On a standby too, whose knowledge of read-only APIs must be recent when it takes over.
 void NamespaceController::Observe(const std::stop_token& stop) {
   for (Duration pause = 0s; clock_.Sleep(pause, stop);) {
-    const bool seen = read_only_apis_.Excuse(client::Discover(discovery_, stop)).has_value();
+    const bool seen = LookAtApis(stop).ok();
     if (seen && sync_period_ <= 0s) return;
     pause = seen ? std::max(sync_period_, kShortestPause) : kDiscoveryRetryDelay;
   }

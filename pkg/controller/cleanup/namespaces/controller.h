@@ -51,6 +51,8 @@ class NamespaceController final : public Controller {
   void Observe(const std::stop_token& stop) override;
   void Run(const std::stop_token& stop) override;
 
+  // Notes which APIs offer nothing to delete.
+  Status LookAtApis(const std::stop_token& stop);
   workqueue::Outcome Reconcile(const workqueue::Key& key, const std::stop_token& stop);
   workqueue::WorkQueue& queue() { return loop_.queue(); }
 

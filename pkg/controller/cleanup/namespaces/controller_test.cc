@@ -195,7 +195,7 @@ TEST_F(NamespaceControllerTest, ADeadApiHoldsUnlessItWasLastSeenWithNothingToDel
     server.On("GET /apis/a/v1",
               {.body = StrCat(R"({"resources":[{"name":"as","kind":"A",)",
                               R"("namespaced":true,"verbs":[")", verb, R"("]}]})")});
-    controller.Observe({});
+    ASSERT_TRUE(controller.LookAtApis({}).ok());
     server.On("GET /apis/a/v1", ErrorReply(503));
   };
   server.On("GET /apis", listed);
@@ -207,7 +207,7 @@ TEST_F(NamespaceControllerTest, ADeadApiHoldsUnlessItWasLastSeenWithNothingToDel
 
   offer("get");
   server.On("GET /apis", {.body = R"({"groups":[]})"});
-  controller.Observe({});
+  ASSERT_TRUE(controller.LookAtApis({}).ok());
   server.On("GET /apis", listed);
   server.On("GET /apis/a/v1", ErrorReply(503));
   EXPECT_EQ(Pass(), "retry");
