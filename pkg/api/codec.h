@@ -29,6 +29,7 @@ struct ObjectType {
   bool metadata_only;
   // How late an informer may learn of a change, to save waking up for each.
   Duration batch_period;
+  bool json_only = false;
 };
 
 template <class T>

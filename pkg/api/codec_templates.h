@@ -52,7 +52,8 @@ const ObjectType& TypeOf() {
             return static_cast<const T&>(a) == static_cast<const T&>(b);
           },
       .metadata_only = MetadataOnly<T>,
-      .batch_period = BatchPeriodOf<T>()};
+      .batch_period = BatchPeriodOf<T>(),
+      .json_only = requires { requires T::kJsonOnly; }};
   return kType;
 }
 

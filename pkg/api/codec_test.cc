@@ -11,6 +11,7 @@
 #include "pkg/api/pod.h"
 #include "pkg/api/service.h"
 #include "pkg/api/wire_test.h"
+#include "pkg/base/base64.h"
 #include "pkg/base/file.h"
 #include "pkg/base/strings.h"
 
@@ -79,6 +80,26 @@ TEST(Codec, PodKeepsWhatControllersRead) {
   EXPECT_EQ(pod.ready, ConditionStatus::kTrue);
   EXPECT_FALSE(pod.ready_transition_time);
   EXPECT_TRUE(pod.evicted && pod.finished());
+}
+
+TEST(Codec, PodKeepsTheVolumesThatHoldData) {
+  const auto volume = [](const std::string& name, const std::string& source) {
+    return Bytes(1, Bytes(1, name) + Bytes(2, source));
+  };
+  const Pod pod = Both<Pod>(
+      R"({"metadata":{"name":"p"},"spec":{"volumes":[{"name":"a","emptyDir":{}},
+      {"name":"b","persistentVolumeClaim":{"claimName":"data"}},{"name":"c","ephemeral":{}},
+      {"name":"d","iscsi":{"targetPortal":"h:1","iqn":"q","lun":2}},
+      {"name":"e","fc":{"targetWWNs":["x","y"],"lun":3}},{"name":"f","cinder":{}}]}})",
+      Bytes(1, Bytes(1, "p")) +
+          Bytes(2, volume("a", Bytes(2, "")) + volume("b", Bytes(10, Bytes(1, "data"))) +
+                       volume("c", Bytes(29, "")) +
+                       volume("d", Bytes(8, Bytes(1, "h:1") + Bytes(2, "q") + Int(3, 2))) +
+                       volume("e", Bytes(17, Bytes(1, "x") + Bytes(1, "y") + Int(2, 3))) +
+                       volume("f", Bytes(13, ""))));
+  std::string sources;
+  for (const PodVolume& kept : pod.volumes) sources += StrCat(kept.name, '=', kept.source, ';');
+  EXPECT_EQ(sources, "b=data;c=p-c;d=h:1:q:2;e=[x y]:3;f=cinder;");
 }
 
 TEST(Codec, ARealPodDecodesAlikeInBothFormats) {
@@ -180,6 +201,37 @@ TEST(Quantity, IsReadInThousandths) {
   for (const char* bad : {"", "m", "1x", "1.2.3", "1e", "1-", "+-1", "1e+-1"}) {
     EXPECT_FALSE(ParseMilli(bad)) << bad;
   }
+}
+
+TEST(Amount, SumsAreExactAndPrintedAsTheServerPrintsThem) {
+  for (const auto& [a, b, sum] :
+       std::vector<std::array<const char*, 3>>{{"1Gi", "512Mi", "1536Mi"},
+                                               {"1Gi", "1G", "2073741824"},
+                                               {"0", "1Ki", "1Ki"},
+                                               {"1Ki", "0.5", "1024500m"},
+                                               {"1Ki", "-24", "1k"},
+                                               {"23", "100m", "23100m"},
+                                               {"1k", "500", "1500"},
+                                               {"1e9", "2G", "3e9"},
+                                               {"1e0", "1", "2"},
+                                               {"1", "-1", "0"},
+                                               {"1E", "1m", "1000000000000000000001m"},
+                                               {"-1E", "-1", "-1000000000000000001"},
+                                               {"7Ei", "7Ei", "9223372036854775807"},
+                                               {"1e999", "1", "1e33"},
+                                               {"-1n", "0", "-1m"},
+                                               {"1.5Gi", "0", "1536Mi"},
+                                               {"999E", "1E", "1000E"}}) {
+    EXPECT_EQ((Amount::Parse(a).value() + Amount::Parse(b).value()).ToString(), sum) << a << b;
+  }
+}
+
+TEST(Base64, KeepsEveryLength) {
+  for (const std::string bytes : {"", "a", "ab", "abc", "\xff\xfe"}) {
+    EXPECT_EQ(DecodeBase64(EncodeBase64(bytes)), bytes);
+  }
+  EXPECT_EQ(EncodeBase64Url("\xff\xfe"), "__4");
+  for (const char* bad : {"a", "=", "ab!d"}) EXPECT_FALSE(DecodeBase64(bad)) << bad;
 }
 
 TEST(Ip, HasOneCanonicalForm) {

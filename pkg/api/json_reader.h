@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "pkg/api/field_types.h"
+#include "pkg/base/base64.h"
 #include "pkg/base/json_reader.h"
 #include "pkg/base/strings.h"
 
@@ -39,6 +40,8 @@ class JsonReader : public FieldReader<JsonReader> {
     const JsonView json = object_[name];
     if (!json.IsNull()) reading_.Check(ReadNested(json, describe), name);
   }
+
+  void Inline(unsigned /*number*/, const auto& describe) { describe(*this); }
 
  private:
   JsonReader(JsonView object, Reading& reading) : object_(object), reading_(reading) {}
@@ -100,6 +103,13 @@ class JsonReader : public FieldReader<JsonReader> {
   static bool ReadValue(JsonView json, Symbol& value) {
     value = json.String();
     return json.IsString();
+  }
+
+  // A nil value of a map of bytes is null.
+  static bool ReadValue(JsonView json, Binary& value) {
+    std::optional<std::string> bytes = DecodeBase64(json.String());
+    if (bytes) value.bytes = std::move(*bytes);
+    return bytes && (json.IsString() || json.IsNull());
   }
 
   static bool ReadValue(JsonView json, Time& value) {

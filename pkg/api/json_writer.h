@@ -41,6 +41,8 @@ class JsonWriter {
     if (out_.size() == opening + 2) out_.resize(before);
   }
 
+  void Inline(unsigned /*number*/, const auto& describe) { describe(*this); }
+
  private:
   void Separate() {
     if (out_.back() != '{' && out_.back() != '[') out_ += ',';

@@ -7,8 +7,15 @@
 //   Field(number, name, member)      a member; the encoder leaves out an empty one
 //   Required(number, name, member)   the same, but always encoded
 //   Nested(number, name, describe)   an inner message whose fields go into this same struct
+//   Inline(number, describe)         the same, where JSON has those fields in the outer object
 //   Derived(number, name, keep)      decodes the type of keep's parameter, and lets `keep` store
 //                                    what matters of it. A type that has one cannot be encoded.
+//
+// Beside kResource, a type may have these constants:
+//   kMetadataOnly, kJsonOnly   what the server is asked for
+//   kBatchPeriod               as in ObjectType
+//   kNamespace, kLabelSelector, kFieldSelector
+//                              it is cached for these objects only, by an informer of its own
 
 #include <cstdint>
 #include <iosfwd>
@@ -31,6 +38,12 @@ namespace skiff::api {
 template <class Value>
 struct MapOf {
   std::vector<std::pair<std::string_view, Value>> entries;
+};
+
+// A field of bytes, which JSON has in base64.
+struct Binary {
+  std::string bytes;
+  bool operator==(const Binary&) const = default;
 };
 
 // Names an object within its resource. `ns` is empty at cluster scope.

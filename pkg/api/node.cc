@@ -2,6 +2,13 @@
 
 namespace skiff::api {
 
+void Node::KeepAnnotations(const MapOf<std::string_view>& annotations) {
+  for (const auto& [key, value] : annotations.entries) {
+    if (key == "node.alpha.kubernetes.io/ttl") ttl = value;
+    if (key == "volumes.kubernetes.io/controller-managed-attach-detach") attach_managed = true;
+  }
+}
+
 void Node::KeepCpu(const MapOf<Quantity>& allocatable) {
   for (const auto& [name, amount] : allocatable.entries) {
     if (name == "cpu") allocatable_millicores = ParseMilli(amount.text).value_or(0);

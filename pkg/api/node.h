@@ -33,6 +33,18 @@ struct NodeCondition {
   }
 };
 
+struct AttachedVolume {
+  Symbol name;
+  Symbol device_path;
+
+  static void Describe(auto& f, auto& volume) {
+    f.Field(1, "name", volume.name);
+    f.Required(2, "devicePath", volume.device_path);
+  }
+  size_t Hash() const { return name.Hash(); }
+  bool operator==(const AttachedVolume&) const = default;
+};
+
 struct Node : Object {
   static inline const Resource kResource{
       .version = "v1", .plural = "nodes", .kind = "Node", .namespaced = false};
@@ -40,6 +52,10 @@ struct Node : Object {
   StringMap labels;
   Time creation_time;
   std::vector<Taint> taints;
+  SharedList<Symbol> pod_cidrs;
+  Symbol ttl;  // The annotation node.alpha.kubernetes.io/ttl.
+  SharedList<Symbol> volumes_in_use;
+  SharedList<AttachedVolume> volumes_attached;
   std::int64_t allocatable_millicores = 0;
   std::optional<Time> ready_heartbeat_time;
   ConditionStatus ready = ConditionStatus::kAbsent;
@@ -48,26 +64,33 @@ struct Node : Object {
   ConditionStatus pid_pressure = ConditionStatus::kAbsent;
   ConditionStatus network_unavailable = ConditionStatus::kAbsent;
   bool unschedulable = false;
+  bool attach_managed = false;  // Its kubelet leaves attaching disks to the manager.
 
   static void Describe(auto& f, auto& node) {
     f.Nested(1, "metadata", [&](auto& meta) {
       ObjectMeta::Describe(meta, node.meta);
       meta.Field(8, "creationTimestamp", node.creation_time);
       meta.Field(11, "labels", node.labels);
+      meta.Derived(12, "annotations",
+                   [&](const MapOf<std::string_view>& all) { node.KeepAnnotations(all); });
     });
     f.Nested(2, "spec", [&](auto& spec) {
       spec.Field(4, "unschedulable", node.unschedulable);
       spec.Field(5, "taints", node.taints);
+      spec.Field(7, "podCIDRs", node.pod_cidrs);
     });
     f.Nested(3, "status", [&](auto& status) {
       status.Derived(2, "allocatable", [&](const MapOf<Quantity>& all) { node.KeepCpu(all); });
       status.Derived(4, "conditions",
                      [&](const std::vector<NodeCondition>& all) { node.KeepConditions(all); });
+      status.Field(9, "volumesInUse", node.volumes_in_use);
+      status.Field(10, "volumesAttached", node.volumes_attached);
     });
   }
   bool operator==(const Node&) const = default;
 
  private:
+  void KeepAnnotations(const MapOf<std::string_view>& annotations);
   void KeepCpu(const MapOf<Quantity>& allocatable);
   void KeepConditions(const std::vector<NodeCondition>& conditions);
 };

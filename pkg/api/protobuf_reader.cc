@@ -48,6 +48,11 @@ bool ProtobufReader::ReadValue(const Wire& wire, Symbol& value) {
   return wire.type == protobuf::WireType::kBytes;
 }
 
+bool ProtobufReader::ReadValue(const Wire& wire, Binary& value) {
+  value.bytes = wire.bytes;
+  return wire.type == protobuf::WireType::kBytes;
+}
+
 bool ProtobufReader::ReadValue(const Wire& wire, std::optional<Time>& value) {
   std::int64_t seconds = 0;
   std::int32_t nanoseconds = 0;

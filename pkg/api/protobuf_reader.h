@@ -58,6 +58,10 @@ class ProtobufReader : public FieldReader<ProtobufReader> {
             [&](const Wire& wire) { return ++parts == 1 && ReadNested(wire, describe); });
   }
 
+  void Inline(unsigned number, const auto& describe) {
+    Nested(number, "an inline message", describe);
+  }
+
  private:
   using Wire = protobuf::Field;
   static constexpr size_t kIndexed = 32;
@@ -113,6 +117,7 @@ class ProtobufReader : public FieldReader<ProtobufReader> {
 
   static bool ReadValue(const Wire& wire, std::string_view& value);
   static bool ReadValue(const Wire& wire, Symbol& value);
+  static bool ReadValue(const Wire& wire, Binary& value);
   bool ReadValue(const Wire& wire, std::optional<Time>& value);
   bool ReadValue(const Wire& wire, Time& value);
   bool ReadValue(const Wire& wire, IntOrString& value);

@@ -21,6 +21,12 @@ struct ServicePort {
   bool operator==(const ServicePort&) const = default;
 };
 
+// Only read on the way to a Service.
+struct NodePort {
+  std::int32_t number = 0;
+  static void Describe(auto& f, auto& port) { f.Field(5, "nodePort", port.number); }
+};
+
 struct Service : Object {
   static inline const Resource kResource{.version = "v1", .plural = "services", .kind = "Service"};
 
@@ -33,7 +39,8 @@ struct Service : Object {
   SharedList<ServicePort> ports;
   SharedList<Symbol> ip_families;
   Symbol traffic_distribution;
-  bool headless = true;  // clusterIP is None or empty.
+  std::int32_t node_ports = 0;  // How many a quota charges.
+  bool headless = true;         // clusterIP is None or empty.
   bool publish_not_ready = false;
 
   static void Describe(auto& f, auto& service) {
@@ -55,6 +62,13 @@ struct Service : Object {
       spec.Field(13, "publishNotReadyAddresses", service.publish_not_ready);
       spec.Field(19, "ipFamilies", service.ip_families);
       spec.Field(23, "trafficDistribution", service.traffic_distribution);
+      if (service.type != "NodePort" && service.type != "LoadBalancer") return;
+      std::optional<bool> allocates;
+      spec.Field(20, "allocateLoadBalancerNodePorts", allocates);
+      spec.Derived(1, "ports", [&](const std::vector<NodePort>& all) {
+        const bool each = service.type == "NodePort" || allocates != false;
+        for (const NodePort& port : all) service.node_ports += each || port.number != 0 ? 1 : 0;
+      });
     });
   }
   bool operator==(const Service&) const = default;

@@ -5,6 +5,7 @@ skiff_library(
     visibility = ["//visibility:public"],
     deps = [
         "@libs//:glog",
+        "@libs//:openssl",
         "@libs//:rapidjson",
     ],
 )

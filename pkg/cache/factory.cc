@@ -21,17 +21,18 @@ SharedInformerFactory::SharedInformerFactory(client::Client& typed_client,
 SharedInformerFactory::~SharedInformerFactory() { Stop(); }
 
 std::shared_ptr<Informer> SharedInformerFactory::ForType(const api::Resource& resource,
-                                                         const api::ObjectType& type) {
+                                                         const api::ObjectType& type,
+                                                         client::Selection selection) {
   const std::scoped_lock lock(mutex_);
-  std::shared_ptr<Informer>& informer = informers_[resource.Name()];
+  ReflectorOptions options{.resource = resource,
+                           .type = &type,
+                           .selection = std::move(selection),
+                           .resync_period = Stretch(min_resync_period_, 2),
+                           .on_restore = on_restore_,
+                           .outages = outages_};
+  std::shared_ptr<Informer>& informer = informers_[options.Name()];
   if (!informer) {
-    informer =
-        std::make_shared<Informer>(typed_client_, clock_,
-                                   ReflectorOptions{.resource = resource,
-                                                    .type = &type,
-                                                    .resync_period = Stretch(min_resync_period_, 2),
-                                                    .on_restore = on_restore_,
-                                                    .outages = outages_});
+    informer = std::make_shared<Informer>(typed_client_, clock_, std::move(options));
     informer->SetVersionsOrdered(true);
   }
   asked_for_.insert(informer);
@@ -53,12 +54,25 @@ std::shared_ptr<Informer> SharedInformerFactory::ForMetadata(const api::Resource
                                                            .on_restore = on_restore_,
                                                            .outages = outages_});
   }
+  ++users_[informer.get()];
   return informer;
 }
 
 bool SharedInformerFactory::Remove(const std::shared_ptr<Informer>& informer, Ending ending) {
-  if (informer->reflector_.options().type != &api::TypeOf<api::Object>()) return false;
   const std::scoped_lock lock(mutex_);
+  return RemoveLocked(informer, ending);
+}
+
+bool SharedInformerFactory::Release(const std::shared_ptr<Informer>& informer, Ending ending) {
+  const std::scoped_lock lock(mutex_);
+  const auto users = users_.find(informer.get());
+  if (users != users_.end() && --users->second > 0) return false;
+  return RemoveLocked(informer, ending);
+}
+
+bool SharedInformerFactory::RemoveLocked(const std::shared_ptr<Informer>& informer, Ending ending) {
+  if (informer->reflector_.options().type != &api::TypeOf<api::Object>()) return false;
+  users_.erase(informer.get());
   informer->reflector_.EndAfterOpenWatch();
   if (ending == Ending::kAtOnce) informer->stop_.request_stop();
   informer->Wake();
@@ -117,6 +131,7 @@ void SharedInformerFactory::Report(metrics::Scrape& scrape) {
   for (const auto& [name, informer] : informers_) {
     const metrics::Labels labels{{"resource", name}};
     const ReflectorHealth health = informer->health();
+    if (health.unserved) continue;
     scrape.AddGauge(
         {.name = "skiff_informer_synced", .help = "1 once the first list of a resource is cached."},
         labels, informer->HasSynced() ? 1 : 0);

@@ -27,9 +27,14 @@ class SharedInformerFactory {
   ~SharedInformerFactory();
 
   // REQUIRES: nobody has asked for this resource as metadata or as another type before.
+  // A type that selects a part of its resource has an informer of its own.
   template <class T>
   Lister<T> For() {
-    return Lister<T>(ForType(T::kResource, api::TypeOf<T>()));
+    client::Selection selection;
+    if constexpr (requires { T::kNamespace; }) selection.ns = T::kNamespace;
+    if constexpr (requires { T::kLabelSelector; }) selection.labels = T::kLabelSelector;
+    if constexpr (requires { T::kFieldSelector; }) selection.fields = T::kFieldSelector;
+    return Lister<T>(ForType(T::kResource, api::TypeOf<T>(), std::move(selection)));
   }
 
   // The informer of that group and plural, at whatever version and of whatever type. Where there is
@@ -40,6 +45,8 @@ class SharedInformerFactory {
   // Ends a metadata informer, without waiting for that, and makes room for another of its resource.
   // False for a typed one, which stays.
   bool Remove(const std::shared_ptr<Informer>& informer, Ending ending);
+  // Undoes one ForMetadata. After the last, it is Remove; before, it gives false.
+  bool Release(const std::shared_ptr<Informer>& informer, Ending ending);
 
   // From now on informers look for signs that etcd has been restored from a backup. One that finds
   // any calls `on_restore`, which must not block, and ends: all that this factory's users have
@@ -56,7 +63,9 @@ class SharedInformerFactory {
   void Stop();
 
  private:
-  std::shared_ptr<Informer> ForType(const api::Resource& resource, const api::ObjectType& type);
+  std::shared_ptr<Informer> ForType(const api::Resource& resource, const api::ObjectType& type,
+                                    client::Selection selection);
+  bool RemoveLocked(const std::shared_ptr<Informer>& informer, Ending ending);
   void Report(metrics::Scrape& scrape);
 
   client::Client& typed_client_;
@@ -73,8 +82,9 @@ class SharedInformerFactory {
   std::mutex mutex_;
   std::function<void(const std::string&)> on_restore_;
   std::set<std::shared_ptr<Informer>> asked_for_;
-  std::map<std::string, std::shared_ptr<Informer>> informers_;  // By Resource::Name.
+  std::map<std::string, std::shared_ptr<Informer>> informers_;  // By Informer::Name.
   std::vector<std::shared_ptr<Informer>> removed_;              // Until they have ended.
+  std::map<const Informer*, int> users_;  // Of those in `informers_`, through ForMetadata.
   bool stopped_ = false;
   metrics::Subscription reporting_;
 };

@@ -80,10 +80,18 @@ Indexer::IndexId Informer::AddIndex(std::string_view name, IndexFunction keys_of
   return store_.AddIndex(name, std::move(keys_of));
 }
 
-void Informer::AddHandler(Handler<api::Object> handler) {
+void Informer::AddHandler(Handler<api::Object> handler) { AddRemovableHandler(std::move(handler)); }
+
+Informer::HandlerId Informer::AddRemovableHandler(Handler<api::Object> handler) {
   const std::scoped_lock lock(delivery_mutex_);
   for (const ObjectPtr& object : store_.List()) handler(nullptr, object.get());
-  handlers_.push_back(std::move(handler));
+  handlers_.emplace_back(++last_handler_, std::move(handler));
+  return last_handler_;
+}
+
+void Informer::RemoveHandler(HandlerId id) {
+  const std::scoped_lock lock(delivery_mutex_);
+  std::erase_if(handlers_, [id](const auto& entry) { return entry.first == id; });
 }
 
 void Informer::AddRelistHandler(std::function<void()> handler) {
@@ -167,7 +175,7 @@ void Informer::DeliverLocked(const Change& change) {
 }
 
 void Informer::CallHandlersLocked(const api::Object* before, const api::Object* after) {
-  for (const Handler<api::Object>& handler : handlers_) handler(before, after);
+  for (const auto& [id, handler] : handlers_) handler(before, after);
 }
 
 }  // namespace skiff::cache

@@ -34,12 +34,17 @@ class Informer final : private ReflectorSink {
   ~Informer() override;
 
   const api::Resource& resource() const { return reflector_.options().resource; }
+  std::string Name() const { return reflector_.options().Name(); }
   const Indexer& store() const { return store_; }
 
   // Ends the process if the informer has been started: the index would miss objects.
   Indexer::IndexId AddIndex(std::string_view name, IndexFunction keys_of);
   // A late handler first gets an addition for everything cached, on the caller's thread.
   void AddHandler(Handler<api::Object> handler);
+  // The same, for a user that ends before the informer. No call follows RemoveHandler's return.
+  using HandlerId = std::uint64_t;
+  HandlerId AddRemovableHandler(Handler<api::Object> handler);
+  void RemoveHandler(HandlerId id);
   // Called for each list but the first, just before its changes are stored and delivered.
   void AddRelistHandler(std::function<void()> handler);
 
@@ -56,6 +61,9 @@ class Informer final : private ReflectorSink {
   bool WaitForProof(const std::stop_token& stop, Instant deadline = Instant::max());
   // Whether its resourceVersions are etcd's revisions, as those of an aggregated API need not be.
   void SetVersionsOrdered(bool ordered) { reflector_.ordered_ = ordered; }
+  // A server that lacks the resource is then no fault. The informer syncs once it is served.
+  void SetOptional() { reflector_.optional_ = true; }
+  bool IsOptional() const { return reflector_.optional_; }
 
   // It was stopped, and calls no handler any more.
   bool HasEnded() const { return ended_; }
@@ -86,7 +94,8 @@ class Informer final : private ReflectorSink {
   Reflector reflector_;
 
   std::mutex delivery_mutex_;  // Held from a change of the store until its handlers have run.
-  std::vector<Handler<api::Object>> handlers_;
+  std::vector<std::pair<HandlerId, Handler<api::Object>>> handlers_;
+  HandlerId last_handler_ = 0;
   std::vector<std::function<void()>> relist_handlers_;
   bool has_listed_ = false;
 

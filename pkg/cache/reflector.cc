@@ -26,6 +26,16 @@ bool IsNetworkFault(const Status& status) {
 
 }  // namespace
 
+std::string ReflectorOptions::Name() const {
+  std::string part;
+  for (const std::string_view term :
+       {std::string_view(selection.ns), std::string_view(selection.labels),
+        std::string_view(selection.fields)}) {
+    if (!term.empty()) part += StrCat(part.empty() ? '[' : ',', term);
+  }
+  return StrCat(resource.Name(), part, part.empty() ? "" : "]");
+}
+
 Reflector::Reflector(client::Client& client, Clock& clock, ReflectorOptions options,
                      ReflectorSink& sink)
     : client_(client),
@@ -252,6 +262,7 @@ void Reflector::NoteProved() {
 void Reflector::NoteHealthy() {
   const std::scoped_lock lock(health_mutex_);
   health_.last_healthy = clock_.Now();
+  health_.unserved = false;
   if (health_.last_error.empty()) return;
   health_.last_error.clear();
   options_.outages->Recovered("the API server answers again");
@@ -259,10 +270,15 @@ void Reflector::NoteHealthy() {
 
 void Reflector::NoteError(std::string_view step, const Status& error) {
   if (error.fault() == Fault::kCancelled || ending_) return;
-  (error.fault() == Fault::kUnreachable ? *options_.outages : failures_)
-      .Failed(StrCat("cannot ", step, ' ', options_.resource.Name(), ", and will try again"),
-              error);
+  const bool unserved = optional_ && !has_listed_ && error.code() == 404;
+  if (!unserved) {
+    (error.fault() == Fault::kUnreachable ? *options_.outages : failures_)
+        .Failed(StrCat("cannot ", step, ' ', options_.Name(), ", and will try again"), error);
+  }
   const std::scoped_lock lock(health_mutex_);
+  LOG_IF(INFO, unserved && !health_.unserved)
+      << "this server has no " << options_.resource.Name() << " at " << options_.resource.version;
+  health_.unserved = unserved;
   health_.last_error = error.message();
 }
 

@@ -43,6 +43,9 @@ struct ReflectorOptions {
   std::function<void(const std::string& sign)> on_restore;
   // For failures to reach the server, which all its reflectors meet together.
   std::shared_ptr<FailureLog> outages = std::make_shared<FailureLog>();
+
+  // "pods", or with a selection "secrets[type=kubernetes.io/service-account-token]".
+  std::string Name() const;
 };
 
 struct ReflectorHealth {
@@ -50,6 +53,7 @@ struct ReflectorHealth {
   // The last list, event or end of a sound watch. Until then, when the reflector was made.
   Instant last_healthy;
   std::string last_error;  // Empty while healthy.
+  bool unserved = false;   // It is optional, and the server lacks it.
 };
 
 // Lists a resource and then watches it, through any error, until it is stopped.
@@ -108,6 +112,7 @@ class Reflector {
   std::function<bool(const api::ObjectMeta&)> holds_ = [](const api::ObjectMeta&) { return true; };
 
   std::atomic<bool> ending_ = false;
+  std::atomic<bool> optional_ = false;
   // Its versions are etcd's revisions, which only a restore takes back.
   std::atomic<bool> ordered_ = false;
   // Each demand for proof that the sink is current has a number. The first list meets the first.

@@ -105,6 +105,20 @@ ReplyHandler DecodingEvents(const api::ObjectType& type,
                    });
 }
 
+const char* ContentType(PatchType type) {
+  switch (type) {
+    case PatchType::kMerge:
+      return "application/merge-patch+json";
+    case PatchType::kStrategic:
+      return "application/strategic-merge-patch+json";
+    case PatchType::kJson:
+      return "application/json-patch+json";
+    case PatchType::kApply:
+      return "application/apply-patch+yaml";
+  }
+  std::unreachable();
+}
+
 }  // namespace
 
 Result<ObjectList> Client::List(const api::Resource& resource, const api::ObjectType& type,
@@ -229,18 +243,18 @@ Client::Stored Client::Update(const api::Resource& resource, const api::ObjectTy
 Client::Stored Client::SendPatch(const api::Resource& resource, const api::ObjectType& type,
                                  const api::ObjectKey& key, const Patch& patch,
                                  const std::stop_token& stop) {
-  const Result<std::string> path = ObjectPath(resource, key, patch.subresource);
+  Result<std::string> path = ObjectPath(resource, key, patch.subresource);
   if (!path) return path.error();
-  return CallForObject(
-      rest_,
-      {.method = "PATCH",
-       .path = *path,
-       .content_type = patch.type == PatchType::kMerge ? "application/merge-patch+json"
-                                                       : "application/strategic-merge-patch+json",
-       .body = patch.body.text(),
-       .summary = Summary("patch", resource, patch.subresource, key, patch.reason),
-       .still_justified = patch.still_justified},
-      type, stop);
+  AddParameter(*path, "fieldManager", patch.field_manager);
+  if (patch.type == PatchType::kApply) AddParameter(*path, "force", "true");
+  return CallForObject(rest_,
+                       {.method = "PATCH",
+                        .path = *path,
+                        .content_type = ContentType(patch.type),
+                        .body = patch.body.text(),
+                        .summary = Summary("patch", resource, patch.subresource, key, patch.reason),
+                        .still_justified = patch.still_justified},
+                       type, stop);
 }
 
 Status Client::CallToDelete(Request request, const Deletion& deletion,

@@ -46,7 +46,7 @@ struct WatchEvent {
   Symbol resource_version;  // Empty only in a watch of metadata: an aggregated API may keep none.
 };
 
-enum class PatchType : std::uint8_t { kMerge, kStrategic };
+enum class PatchType : std::uint8_t { kMerge, kStrategic, kJson, kApply };
 
 // Every write gives a `reason` in a few words, for the log and the dry run. A dry run reports a
 // write again only when its reason differs, so keep times out of it.
@@ -56,6 +56,7 @@ struct Patch {
   Json body = nullptr;
   std::string reason;
   std::function<bool()> still_justified;  // As in Request.
+  std::string_view field_manager;         // For kApply, which is always forced.
 };
 
 // Empty members are not sent.

@@ -1,12 +1,12 @@
 #include "pkg/client/kubeconfig.h"
 
-#include <openssl/evp.h>
 #include <unistd.h>
 
 #include <filesystem>
 #include <system_error>
 #include <vector>
 
+#include "pkg/base/base64.h"
 #include "pkg/base/file.h"
 #include "pkg/base/strings.h"
 #include "pkg/client/credentials.h"
@@ -29,14 +29,6 @@ constexpr std::string_view kExecV1beta1 = "client.authentication.k8s.io/v1beta1"
 std::string Variable(const Environment& environment, std::string_view name) {
   const auto found = environment.find(name);
   return found == environment.end() ? "" : found->second;
-}
-
-std::string EncodeBase64(std::string_view bytes) {
-  std::string text((bytes.size() + 2) / 3 * 4, '\0');
-  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
-                  reinterpret_cast<const unsigned char*>(bytes.data()),
-                  static_cast<int>(bytes.size()));
-  return text;
 }
 
 // A credential may have been pasted where its path belongs, so a long name of no file is not

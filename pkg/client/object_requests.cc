@@ -53,7 +53,8 @@ std::string Accept(const Rest& rest, const api::ObjectType& type, bool list) {
                                                        list ? "List" : "", ";g=meta.k8s.io;v=v1")
                                               : "";
   std::string accept;
-  if (rest.options().protobuf) accept += StrCat("application/vnd.kubernetes.protobuf", form, ',');
+  if (rest.options().protobuf && !type.json_only)
+    accept += StrCat("application/vnd.kubernetes.protobuf", form, ',');
   if (type.metadata_only) accept += StrCat("application/json", form, ',');
   return accept + "application/json";
 }

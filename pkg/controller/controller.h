@@ -43,6 +43,16 @@ struct Context {
     return lister;
   }
 
+  // For a resource that an older server lacks. Run waits for its first list only until that fails,
+  // and /readyz not at all. So the cache says nothing until its informer HasSynced; handlers then
+  // see every object as added, just before that turns true.
+  template <class T>
+  cache::Lister<T> Optional() {
+    cache::Lister<T> lister = informers.For<T>();
+    lister.informer()->SetOptional();
+    return lister;
+  }
+
   workqueue::WorkQueue MakeQueue(workqueue::QueueOptions options) const {
     options.controller = name;
     return {std::move(options), clock, metrics};

@@ -133,7 +133,7 @@ bool ControllerSet::WaitForRequired(const Member& member) {
     while (!informer->WaitForProof(stop, next_report)) {
       if (stop.stop_requested() || informer->HasEnded()) return false;
       const std::string cause = informer->health().last_error;
-      LOG(WARNING) << member.definition->name << " waits for " << informer->resource().Name()
+      LOG(WARNING) << member.definition->name << " waits for " << informer->Name()
                    << (cause.empty() ? "" : ": ") << cause;
       next_report = clock_.Now() + kLaterWaitReports;
     }
@@ -148,12 +148,13 @@ void ControllerSet::WaitForOptional(const Member& member) {
   const Instant deadline = clock_.Now() + kOptionalPatience;
   for (const auto& informer :
        member.definition->watches_every_resource ? informers_->All() : member.asked_for) {
-    while (informer->HasSynced() && !informer->WaitForProof(stop, clock_.Now() + kFailurePoll)) {
-      if (stop.stop_requested() || informer->HasEnded()) break;
+    while ((informer->HasSynced() || informer->IsOptional()) &&
+           !informer->WaitForProof(stop, clock_.Now() + kFailurePoll)) {
+      if (stop.stop_requested() || informer->HasEnded() || informer->health().unserved) break;
       const std::string cause = informer->health().last_error;
       if (cause.empty() && clock_.Now() < deadline) continue;
       LOG(WARNING) << member.definition->name << " starts without a current view of "
-                   << informer->resource().Name() << (cause.empty() ? "" : ": ") << cause;
+                   << informer->Name() << (cause.empty() ? "" : ": ") << cause;
       break;
     }
   }
@@ -166,7 +167,7 @@ std::vector<server::Check> ControllerSet::Readiness() const {
   for (const Member& member : members_) {
     checks.emplace_back(std::string(member.definition->name), synced(member.controller->IsWarm()));
     for (const auto& informer : member.required) {
-      std::string name = informer->resource().Name();
+      std::string name = informer->Name();
       if (std::ranges::contains(checks, name, &server::Check::name)) continue;
       checks.emplace_back(std::move(name), synced(informer->HasSynced()));
     }

@@ -49,10 +49,10 @@ void CheckTime(std::string_view text) {
   }
 }
 
-// Times ten to the power of `tens`: rounded up, and saturating.
+// Times ten to the power of `tens`: rounded away from zero, and saturating.
 __int128 ScaledUp(__int128 number, int tens) {
   for (; tens > 0 && number < INT64_MAX && number > -INT64_MAX; --tens) number *= 10;
-  for (; tens < 0; ++tens) number = number > 0 ? (number + 9) / 10 : number / 10;
+  for (; tens < 0; ++tens) number = (number + (number > 0 ? 9 : -9)) / 10;
   return std::clamp<__int128>(number, -INT64_MAX, INT64_MAX);
 }
 
