@@ -33,6 +33,15 @@ void RaiseOpenFileLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+// A dump would hold credentials. A limit of 1 also stops one that is piped to a program, as 0 does
+// not.
+void LimitCoreDumps() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_CORE, &limit) != 0) return;
+  limit.rlim_cur = 1;
+  setrlimit(RLIMIT_CORE, &limit);
+}
+
 void TuneAllocator() {
   // With an arena for each thread, what one frees is of no use to the others.
   mallopt(M_ARENA_MAX, 1);
@@ -48,6 +57,7 @@ int main(int argc, char** argv) {
     return EXIT_FAILURE;
   }
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  LimitCoreDumps();
   TuneAllocator();
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   if (skiff::explain::IsCommand(argv[0], arguments)) {

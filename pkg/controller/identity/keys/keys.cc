@@ -4,6 +4,7 @@
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <openssl/x509.h>
+#include <sys/prctl.h>
 
 #include <array>
 #include <optional>
@@ -77,6 +78,8 @@ Result<std::string> SideBySide(std::string der, int number_bytes) {
 }  // namespace
 
 Result<PrivateKey> PrivateKey::Parse(std::string_view pem) {
+  // Unlike a limit on their size, this holds for every kind of dump, and against debuggers.
+  if (prctl(PR_SET_DUMPABLE, 0) != 0) return Failed("cannot keep the key out of core dumps");
   Result<std::shared_ptr<EVP_PKEY>> key = client::ParsePrivateKey(pem);
   if (!key) return key.error();
   const std::optional<Kind> kind = KindOf(key->get());
