@@ -7,6 +7,8 @@
 #include "pkg/base/file.h"
 #include "pkg/base/json_writer.h"
 #include "pkg/base/strings.h"
+#include "pkg/manager/options.h"
+#include "pkg/manager/reference.h"
 #include "pkg/manager/registry.h"
 #include "pkg/manager/selection.h"
 
@@ -22,8 +24,11 @@ constexpr std::string_view kHeader =
 #
 #   account  Its ServiceAccount under useServiceAccountCredentials, whose stock role then covers
 #            `reads` and `writes`.
+#            Empty for one that always acts as the manager.
+#   needs    Keys of the config file. Without one of them it does not run.
 #   star     Where `*` turns it on: `beside` kube-controller-manager, and `standalone`.
 #   watches  What its caches list and watch, by API group.
+#   gets     What it also reads live as the manager, since its stock role lacks that.
 #   reads    Its live reads.
 #   writes   Withheld in a dry run. An owner's `finalizers` are for blockOwnerDeletion, where the
 #            admission plugin OwnerReferencesPermissionEnforcement is on.
@@ -32,6 +37,7 @@ constexpr std::string_view kHeader =
 std::string_view SectionOf(const Right& right, std::string_view verb) {
   const bool watches = std::ranges::contains(right.verbs, "watch");
   if (verb == "watch" || (verb == "list" && watches)) return "watches";
+  if (verb == "get" && watches) return "gets";
   return verb == "get" || verb == "list" ? "reads" : "writes";
 }
 
@@ -64,11 +70,18 @@ std::string Entry(const controller::Definition& definition) {
   Words modes;
   if (IsInStar(definition.name, Mode::kBesideReference)) modes.emplace_back("beside");
   if (IsInStar(definition.name, Mode::kStandalone)) modes.emplace_back("standalone");
-  return StrCat('\n', definition.name, ":\n",
-                definition.alias.empty() ? "" : StrCat("  alias: ", definition.alias, '\n'),
-                "  account: ", definition.client_name, "\n  star: [", Join(modes, ", "), "]\n",
-                Watches(definition.rights), Rules(definition.rights, "reads"),
-                Rules(definition.rights, "writes"));
+  Words needs;
+  for (const auto& setting : NeededSettings(definition.name, AllSettings(Registry()))) {
+    needs.push_back(setting.row.key);
+  }
+  const std::string gets = Rules(definition.rights, "gets");
+  return StrCat(
+      '\n', definition.name, ":\n",
+      definition.alias.empty() ? "" : StrCat("  alias: ", definition.alias, '\n'),
+      "  account:", HasOwnAccount(definition.name) ? StrCat(' ', definition.client_name) : "",
+      needs.empty() ? "" : StrCat("\n  needs: [", Join(needs, ", "), ']'), "\n  star: [",
+      Join(modes, ", "), "]\n", Watches(definition.rights), gets.ends_with("[]\n") ? "" : gets,
+      Rules(definition.rights, "reads"), Rules(definition.rights, "writes"));
 }
 
 TEST(ChartRights, AreThoseOfTheDefinitions) {

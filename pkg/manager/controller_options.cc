@@ -23,6 +23,14 @@ bool Uses(const Definition& definition, std::string_view flag) {
          (definition.enabled && definition.enabled->row.flag == flag);
 }
 
+bool IsSetUp(const Definition& definition, const Options& options) {
+  if (definition.enabled && !options.values.Get(*definition.enabled)) return false;
+  const settings::Table needed = NeededSettings(definition.name, options.table);
+  return needed.empty() || std::ranges::any_of(needed, [&](const AnySetting& setting) {
+           return options.values.GetAny(setting) != setting.type;
+         });
+}
+
 void WarnOfNone(Options& options) {
   const settings::List mentions = options.values.Get(kControllers);
   const bool only_exceptions =
@@ -106,9 +114,7 @@ Status ReadControllers(const std::vector<Definition>& registry, const ReferenceS
                         options.standalone ? Mode::kStandalone : Mode::kBesideReference);
   if (!selection) return selection.error().In("--controllers");
   for (const Definition& definition : selection->enabled) {
-    if (!definition.enabled || options.values.Get(*definition.enabled)) {
-      options.controllers.push_back(definition);
-    }
+    if (IsSetUp(definition, options)) options.controllers.push_back(definition);
   }
 
   std::vector<std::string>& lacking = selection->lacking;

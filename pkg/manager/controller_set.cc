@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "pkg/client/event_sender.h"
+#include "pkg/manager/reference.h"
 
 namespace skiff::manager {
 namespace {
@@ -75,8 +76,9 @@ Status ControllerSet::AddInformers(OnRestore on_restore) {
 Status ControllerSet::AddController(const controller::Definition& definition) {
   const Result<ClientSetup> manager = clients_->AsManager(definition.client_name);
   if (!manager) return manager.error();
-  Result<ClientSetup> own =
-      options_.use_service_accounts ? clients_->AsServiceAccount(definition.client_name) : manager;
+  Result<ClientSetup> own = options_.use_service_accounts && HasOwnAccount(definition.name)
+                                ? clients_->AsServiceAccount(definition.client_name)
+                                : manager;
   if (!own) return own.error();
   own->options.controller = definition.name;
   const ClientSetup scaled = Scaled(*own, definition.qps_factor, definition.burst_factor);

@@ -10,6 +10,7 @@
 #include "pkg/base/memory.h"
 #include "pkg/base/strings.h"
 #include "pkg/client/kubeconfig.h"
+#include "pkg/controller/identity/root_ca.h"
 #include "pkg/manager/manager.h"
 #include "pkg/manager/registry.h"
 #include "pkg/manager/version.h"
@@ -77,7 +78,7 @@ T ValueOrExit(const Options& options, Result<T> result) {
   Exit(EXIT_FAILURE);
 }
 
-[[noreturn]] void Serve(const Options& options) {
+[[noreturn]] void Serve(Options options) {
   const std::stop_source stop;
   const std::jthread housekeeping = ValueOrExit(options, StartHousekeeping(stop));
   LogStart(options);
@@ -92,6 +93,7 @@ T ValueOrExit(const Options& options, Result<T> result) {
       options,
       client::LoadConfig({.kubeconfig = options.kubeconfig, .master = options.master}, clock))};
   LOG(INFO) << "the API server is " << cluster.config.server.HostAndPort();
+  options.values.Set(controller::kKubeconfigCa, cluster.config.ca_pem);
   const auto manager =
       ValueOrExit(options, Manager::Create(options, std::move(cluster), clock, metrics));
   std::unique_ptr<server::SecurePort> port;

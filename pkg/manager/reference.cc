@@ -185,6 +185,23 @@ bool IsOffByDefault(std::string_view controller) {
          controller == "selinux-warning-controller" || controller == "token-cleaner-controller";
 }
 
+bool HasOwnAccount(std::string_view controller) {
+  return controller != "serviceaccount-token-controller";
+}
+
+settings::Table NeededSettings(std::string_view controller, const settings::Table& table) {
+  settings::Table needed;
+  for (const NeedOfFlag& need : kNeedsOfFlags) {
+    if (need.controller != controller) continue;
+    for (const settings::AnySetting& setting : table) {
+      if (std::ranges::contains(Split(need.any_of, ' '), setting.row.flag)) {
+        needed.push_back(setting);
+      }
+    }
+  }
+  return needed;
+}
+
 bool WouldRun(const ReferenceSetup& setup, std::string_view controller) {
   for (const NeedOfFlag& need : kNeedsOfFlags) {
     if (need.controller != controller) continue;

@@ -27,6 +27,12 @@ std::span<const ControllerName> ReferenceControllers();
 // Whether its `*` leaves that controller out.
 bool IsOffByDefault(std::string_view controller);
 
+// Whether that controller has a ServiceAccount, or always acts as the manager.
+bool HasOwnAccount(std::string_view controller);
+
+// The settings of `table` of which that controller needs one to be true, or not empty.
+settings::Table NeededSettings(std::string_view controller, const settings::Table& table);
+
 // What else on a command line decides whether the reference runs a controller.
 struct ReferenceSetup {
   std::set<std::string_view> flags;  // Those that are true, or not empty.

@@ -3,11 +3,19 @@
 #include "pkg/controller/cleanup/garbagecollector/garbage_collector.h"
 #include "pkg/controller/cleanup/namespaces/controller.h"
 #include "pkg/controller/cleanup/podgc/controller.h"
+#include "pkg/controller/identity/legacytokens/controller.h"
+#include "pkg/controller/identity/roleaggregation/controller.h"
+#include "pkg/controller/identity/rootca/controller.h"
+#include "pkg/controller/identity/serviceaccount/controller.h"
+#include "pkg/controller/identity/tokens/controller.h"
+#include "pkg/controller/nodes/ipam/controller.h"
 #include "pkg/controller/nodes/nodelifecycle/controller.h"
 #include "pkg/controller/nodes/tainteviction/controller.h"
+#include "pkg/controller/nodes/ttl/controller.h"
 #include "pkg/controller/services/endpoints/controller.h"
 #include "pkg/controller/services/endpointslice/controller.h"
 #include "pkg/controller/services/endpointslicemirroring/controller.h"
+#include "pkg/controller/services/servicecidr/controller.h"
 #include "pkg/controller/workloads/deployment/controller.h"
 #include "pkg/controller/workloads/replicaset/controller.h"
 
@@ -23,11 +31,21 @@ std::vector<controller::Definition> Registry() {
       controller::endpointslice::Define(),
       controller::endpoints::Define(),
       controller::endpointslicemirroring::Define(),
+      controller::servicecidr::Define(),
 
       // Nodes and their pods
       controller::nodelifecycle::Define(),
       controller::tainteviction::Define(),
       controller::podgc::Define(),
+      controller::ipam::Define(),
+      controller::ttl::Define(),
+
+      // Accounts and roles
+      controller::serviceaccount::Define(),
+      controller::tokens::Define(),
+      controller::legacytokens::Define(),
+      controller::rootca::Define(),
+      controller::roleaggregation::Define(),
 
       // Workloads
       controller::replicaset::Define(),

@@ -7,6 +7,7 @@
 #include "pkg/base/file.h"
 #include "pkg/base/strings.h"
 #include "pkg/manager/options.h"
+#include "pkg/manager/reference.h"
 #include "pkg/manager/registry.h"
 #include "pkg/settings/flags.h"
 
@@ -61,7 +62,7 @@ std::string GeneratedPart() {
   std::string out = "\n## Controllers\n\n| Name | Alias | ServiceAccount |\n|---|---|---|\n";
   for (const controller::Definition& definition : Registry()) {
     out += StrCat("| ", Code(definition.name), " | ", Code(definition.alias), " | ",
-                  Code(definition.client_name), " |\n");
+                  Code(HasOwnAccount(definition.name) ? definition.client_name : ""), " |\n");
   }
   const settings::Table table = AllSettings(Registry());
   std::vector<std::string> unused;

@@ -3,8 +3,11 @@
 #
 #   account  Its ServiceAccount under useServiceAccountCredentials, whose stock role then covers
 #            `reads` and `writes`.
+#            Empty for one that always acts as the manager.
+#   needs    Keys of the config file. Without one of them it does not run.
 #   star     Where `*` turns it on: `beside` kube-controller-manager, and `standalone`.
 #   watches  What its caches list and watch, by API group.
+#   gets     What it also reads live as the manager, since its stock role lacks that.
 #   reads    Its live reads.
 #   writes   Withheld in a dry run. An owner's `finalizers` are for blockOwnerDeletion, where the
 #            admission plugin OwnerReferencesPermissionEnforcement is on.
@@ -67,6 +70,15 @@ endpointslice-mirroring-controller:
     - {apiGroups: [""], resources: ["endpoints/finalizers"], verbs: [update]}
     - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
 
+service-cidr-controller:
+  account: service-cidrs-controller
+  star: [standalone]
+  watches: {"networking.k8s.io":["ipaddresses","servicecidrs"]}
+  reads: []
+  writes:
+    - {apiGroups: ["networking.k8s.io"], resources: ["servicecidrs","servicecidrs/status"], verbs: [patch]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
+
 node-lifecycle-controller:
   alias: nodelifecycle
   account: node-controller
@@ -99,6 +111,80 @@ pod-garbage-collector-controller:
   writes:
     - {apiGroups: [""], resources: ["pods/status"], verbs: [patch]}
     - {apiGroups: [""], resources: ["pods"], verbs: [delete]}
+
+node-ipam-controller:
+  alias: nodeipam
+  account: node-controller
+  needs: [nodeIPAM.enabled]
+  star: [standalone]
+  watches: {"":["nodes"]}
+  reads: []
+  writes:
+    - {apiGroups: [""], resources: ["nodes"], verbs: [patch]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
+
+ttl-controller:
+  alias: ttl
+  account: ttl-controller
+  star: [standalone]
+  watches: {"":["nodes"]}
+  reads: []
+  writes:
+    - {apiGroups: [""], resources: ["nodes"], verbs: [patch]}
+
+serviceaccount-controller:
+  alias: serviceaccount
+  account: service-account-controller
+  star: [standalone]
+  watches: {"":["namespaces","serviceaccounts"]}
+  reads: []
+  writes:
+    - {apiGroups: [""], resources: ["serviceaccounts"], verbs: [create]}
+
+serviceaccount-token-controller:
+  alias: serviceaccount-token
+  account:
+  needs: [serviceAccounts.privateKeyFile]
+  star: [standalone]
+  watches: {"":["secrets","serviceaccounts"]}
+  reads:
+    - {apiGroups: [""], resources: ["secrets"], verbs: [get]}
+    - {apiGroups: [""], resources: ["serviceaccounts"], verbs: [get]}
+  writes:
+    - {apiGroups: [""], resources: ["secrets"], verbs: [update, delete]}
+    - {apiGroups: [""], resources: ["serviceaccounts"], verbs: [update]}
+
+legacy-serviceaccount-token-cleaner-controller:
+  alias: legacy-service-account-token-cleaner
+  account: legacy-service-account-token-cleaner
+  star: [standalone]
+  watches: {"":["pods","secrets","serviceaccounts"]}
+  gets:
+    - {apiGroups: [""], resources: ["serviceaccounts"], verbs: [get]}
+  reads:
+    - {apiGroups: [""], resources: ["configmaps"], verbs: [get]}
+  writes:
+    - {apiGroups: [""], resources: ["secrets"], verbs: [patch, delete]}
+
+root-ca-certificate-publisher-controller:
+  alias: root-ca-cert-publisher
+  account: root-ca-cert-publisher
+  star: [standalone]
+  watches: {"":["namespaces","configmaps"]}
+  gets:
+    - {apiGroups: [""], resources: ["configmaps"], verbs: [get]}
+  reads: []
+  writes:
+    - {apiGroups: [""], resources: ["configmaps"], verbs: [create, update]}
+
+clusterrole-aggregation-controller:
+  alias: clusterrole-aggregation
+  account: clusterrole-aggregation-controller
+  star: [standalone]
+  watches: {"rbac.authorization.k8s.io":["clusterroles"]}
+  reads: []
+  writes:
+    - {apiGroups: ["rbac.authorization.k8s.io"], resources: ["clusterroles"], verbs: [patch, escalate]}
 
 replicaset-controller:
   alias: replicaset

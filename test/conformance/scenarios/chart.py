@@ -45,10 +45,10 @@ def version_and_controllers_are_those_of_skiff(t):
     assert f"\nversion: {version[1:]}\nappVersion: {version}\n" in (CHART / "Chart.yaml").read_text()
     # A unit test keeps that page's table equal to the registry.
     table = re.findall(
-        r"^\| `(\S+-controller)` \| `?(\w*)`? \| `(\S+)` \|$", (ROOT / "docs/settings.md").read_text(), re.M
+        r"^\| `(\S+-controller)` \| `?([\w-]*)`? \| `?([\w-]*)`? \|$", (ROOT / "docs/settings.md").read_text(), re.M
     )
     known = re.findall(
-        r"^(\S+):\n(?:  alias: (\S+)\n)?  account: (\S+)$", (CHART / "controllers.yaml").read_text(), re.M
+        r"^(\S+):\n(?:  alias: (\S+)\n)?  account: ?(\S*)$", (CHART / "controllers.yaml").read_text(), re.M
     )
     assert table and sorted(known) == sorted(table)
 
@@ -60,6 +60,11 @@ def roles_follow_the_controllers_that_skiff_runs(t):
         {"controllers": ["*"], "standalone": True},
         {"controllers": ["*", "replicaset", "-podgc"], "standalone": False},
         {"controllers": ["-deployment", "*"], "standalone": True},
+        {"controllers": ["*"], "standalone": True, "nodeIPAM": {"enabled": True, "clusterCIDR": "10.8.0.0/16"}},
+        {
+            "controllers": ["serviceaccount-token"],
+            "serviceAccounts": {"privateKeyFile": f"{t.cluster.dir}/accounts.key"},
+        },
         {"controllers": []},
         {"controllers": ["-podgc"]},
         {"controllers": ["*", "-garbagecollector", "-namespace-controller"]},

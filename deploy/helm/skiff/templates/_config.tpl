@@ -47,7 +47,13 @@ decides, and `*` turns on the usual ones without one. */}}
 {{- $running := dict }}
 {{- range $name, $controller := $all }}
   {{- $starred := and (has "*" $mentions) (has $mode $controller.star) }}
-  {{- if dig $name $starred $wanted }}{{ $_ := set $running $name $controller }}{{ end }}
+  {{- $setUp := not $controller.needs }}
+  {{- range $controller.needs }}
+    {{- $value := $.Values.config }}
+    {{- range splitList "." . }}{{ $value = get (default dict $value) . }}{{ end }}
+    {{- if $value }}{{ $setUp = true }}{{ end }}
+  {{- end }}
+  {{- if and $setUp (dig $name $starred $wanted) }}{{ $_ := set $running $name $controller }}{{ end }}
 {{- end }}
 {{- toJson $running }}
 {{- end }}

@@ -24,7 +24,10 @@ rules:
   {{- range $group, $resources := $needs.watches }}
   - {{ dict "apiGroups" (list $group) "resources" $resources "verbs" (list "list" "watch") | toJson }}
   {{- end }}
-  {{- if not $ownAccounts }}
+  {{- range $needs.gets }}
+  - {{ toJson . }}
+  {{- end }}
+  {{- if not (and $ownAccounts $needs.account) }}
   {{- range concat $needs.reads (ternary list $needs.writes (not (empty $config.dryRun))) }}
   - {{ toJson . }}
   {{- end }}
@@ -57,9 +60,9 @@ rules:
     verbs: [get]
   {{- end }}
   {{- end }}
-  {{- if and $ownAccounts $controllers }}
   {{- $accounts := list }}
-  {{- range $controllers }}{{ $accounts = append $accounts .account | uniq }}{{ end }}
+  {{- range $controllers }}{{ $accounts = append $accounts .account | compact | uniq }}{{ end }}
+  {{- if and $ownAccounts $accounts }}
   - apiGroups: [""]
     resources: [serviceaccounts]
     resourceNames: {{ toJson $accounts }}

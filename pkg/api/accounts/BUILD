@@ -1,0 +1,9 @@
+load("//hack/bazel_glue:rules.bzl", "skiff_library")
+
+skiff_library(
+    name = "accounts",
+    visibility = ["//visibility:public"],
+    deps = [
+        "//pkg/api",
+    ],
+)

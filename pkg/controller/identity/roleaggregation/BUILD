@@ -1,0 +1,13 @@
+load("//hack/bazel_glue:rules.bzl", "skiff_library")
+
+skiff_library(
+    name = "roleaggregation",
+    visibility = [
+        "//pkg/controller/identity:__pkg__",
+        "//pkg/manager:__pkg__",
+    ],
+    deps = [
+        "//pkg/api/accounts",
+        "//pkg/controller",
+    ],
+)

@@ -1,0 +1,12 @@
+load("//hack/bazel_glue:rules.bzl", "skiff_library")
+
+skiff_library(
+    name = "rootca",
+    visibility = [
+        "//pkg/controller/identity:__pkg__",
+        "//pkg/manager:__pkg__",
+    ],
+    deps = [
+        "//pkg/controller/identity",
+    ],
+)
