@@ -11,6 +11,8 @@
 namespace skiff {
 
 Result<std::string> ReadFile(const std::string& path) {
+  // Other errors quote the path.
+  if (path.contains("PRIVATE KEY-----")) return Invalid("is a key, and not the path of its file");
   std::ifstream file(path, std::ios::binary);
   std::string text;
   std::array<char, 4096> block{};

@@ -70,7 +70,10 @@ class Rest::Attempt {
     if ((status_.ok() || received_ > kMaxErrorBytes) && !IsSuccess(code)) {
       status_ = api::DecodeErrorReply(code, head_.content_type, error_body_);
     }
-    VLOG(6) << request_.method << ' ' << request_.path << ": " << status_;
+    // A refusal may quote what was sent, such as a Secret's token.
+    const bool may_quote = !request_.body.empty() && status_.fault() == Fault::kApi;
+    VLOG(6) << request_.method << ' ' << request_.path << ": "
+            << (may_quote ? Status(ApiError{.code = code, .message = "refused"}) : status_);
     if (const WriteSummary& write = request_.summary; status_.ok() && !write.reason.empty()) {
       VLOG(2) << rest_.options_.controller << ": " << write.verb << ' ' << write.resource << ' '
               << write.object << ": " << write.reason;
@@ -194,7 +197,8 @@ Status Rest::Stream(const Request& request, const ReplyHandler& handler,
     if (retries > 0) metrics_->CountRetry(request.method, attempt.code());
     const std::optional<Duration> delay = attempt.RetryDelay();
     if (!delay || retries >= options_.retries) return status;
-    VLOG(2) << request.method << ' ' << request.path << ": " << status << "; again in "
+    VLOG(2) << request.method << ' ' << request.path << ": "
+            << (IsWrite(request) ? Failed("too many requests") : status) << "; again in "
             << FormatDuration(*delay);
     if (!clock_.Sleep(*delay, stop)) return Cancelled();
     if (request.still_justified && !request.still_justified()) return status;

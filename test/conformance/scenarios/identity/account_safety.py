@@ -33,6 +33,7 @@ from scenarios._bring_up import RBAC, encode, go, openssl, refuses_to_start, sta
 from scenarios._runtime import SecurePort, account_token, expect_action, folder, kubeconfig
 from scenarios._site import CHART, tool
 
+from harness.api import ApiError
 from harness.scenario import beyond, path_of, scenario
 
 EXPIRED = {INVALID_SINCE: "2020-01-01"}
@@ -143,6 +144,45 @@ def keys_and_tokens_stay_out_of_all_output(t):
     output = "".join([dry.log.read_text(), real.log.read_text(), *pages, json.dumps(t.api.items("/api/v1/events"))])
     key_line = (t.cluster.dir / "accounts.key").read_text().splitlines()[-3]
     assert not any(text in output for text in (signature, t.current(secret)["data"]["token"][-40:], key_line))
+
+
+@beyond
+def key_in_place_of_its_path_is_refused_and_not_quoted(t):
+    key = (t.cluster.dir / "accounts.key").read_text()
+    manager = t.start(TOKENS, f"--service-account-private-key-file={key}")
+    t.eventually("it ends", lambda: manager.exit_code)
+    log = manager.log.read_text()
+    assert "--service-account-private-key-file: is a key" in log and key.splitlines()[-3] not in log, log
+
+
+@beyond
+def refusal_that_quotes_a_token_is_not_logged(t):
+    account(t)
+    secret, group = token_secret(t), "admissionregistration.k8s.io/v1"
+    updates = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"], "operations": ["UPDATE"]}
+    specs = {
+        "validatingadmissionpolicies": {
+            "matchConstraints": {"resourceRules": [updates]},
+            "validations": [
+                {"expression": f"request.namespace != '{t.ns}'", "messageExpression": "'no ' + object.data.token"}
+            ],
+        },
+        "validatingadmissionpolicybindings": {"policyName": t.ns, "validationActions": ["Deny"]},
+    }
+    for plural, spec in specs.items():
+        t.api.post(f"/apis/{group}/{plural}", {"metadata": {"name": t.ns}, "spec": spec})
+        t.defer(lambda plural=plural: t.api.delete(f"/apis/{group}/{plural}/{t.ns}"))
+
+    def refuses():
+        try:
+            t.api.patch(f"{path_of(secret)}?dryRun=All", {"data": {"token": encode("mine")}})
+        except ApiError as error:
+            return encode("mine") in str(error)
+
+    t.eventually("the policy is in force", refuses)
+    manager = t.start(TOKENS, signing_key(t), "--v=10")
+    t.eventually("it is refused", lambda: "the refusal quotes the token" in manager.log.read_text())
+    assert encode("eyJhbG") not in manager.log.read_text()
 
 
 @beyond
