@@ -92,6 +92,23 @@ Result<api::Ptr<api::Object>> DynamicClient::Write(
       type, stop);
 }
 
+Result<Unstructured<api::Object>> DynamicClient::Replace(
+    const api::Resource& resource, const api::ObjectType& type, const api::ObjectKey& key,
+    const Json& object, std::string_view reason, const std::stop_token& stop,
+    std::string_view subresource) const {
+  const Result<std::string> path = ObjectPath(resource, key, subresource);
+  if (!path) return path.error();
+  const Result<Reply> reply =
+      rest_.Call({.method = "PUT",
+                  .path = *path,
+                  .body = object.text(),
+                  .summary = Summary("update", resource, subresource, key, reason)},
+                 stop);
+  if (!reply) return reply.error();
+  if (reply->held_back) return Unstructured<api::Object>();
+  return DecodeBoth(reply->body, type);
+}
+
 Result<JsonValue> DynamicClient::Rehearse(const api::Resource& resource, const api::ObjectKey& key,
                                           const Json& object, std::string_view reason,
                                           const std::stop_token& stop) const {

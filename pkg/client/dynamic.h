@@ -30,10 +30,7 @@ class DynamicClient {
 
   template <class T>
   Result<Unstructured<T>> Get(const api::ObjectKey& key, const std::stop_token& stop) const {
-    Result<Unstructured<api::Object>> object = Get(T::kResource, api::TypeOf<T>(), key, stop);
-    if (!object) return object.error();
-    return Unstructured<T>{std::move(object->json),
-                           std::static_pointer_cast<const T>(object->typed), object->connection};
+    return Typed<T>(Get(T::kResource, api::TypeOf<T>(), key, stop));
   }
 
   // In one request: for a few objects.
@@ -58,12 +55,33 @@ class DynamicClient {
         Write("PUT", T::kResource, api::TypeOf<T>(), key, object, reason, stop, subresource));
   }
 
+  // The same, where the reply is to be the body of another write.
+  template <class T>
+  Result<Unstructured<T>> Replace(const api::ObjectKey& key, const Json& object,
+                                  std::string_view reason, const std::stop_token& stop,
+                                  std::string_view subresource = {}) const {
+    return Typed<T>(
+        Replace(T::kResource, api::TypeOf<T>(), key, object, reason, stop, subresource));
+  }
+
   // What the server would store, after defaults and admission: a creation with dryRun=All.
   Result<JsonValue> Rehearse(const api::Resource& resource, const api::ObjectKey& key,
                              const Json& object, std::string_view reason,
                              const std::stop_token& stop) const;
 
  private:
+  template <class T>
+  static Result<Unstructured<T>> Typed(Result<Unstructured<api::Object>> object) {
+    if (!object) return object.error();
+    return Unstructured<T>{std::move(object->json),
+                           std::static_pointer_cast<const T>(object->typed), object->connection};
+  }
+
+  Result<Unstructured<api::Object>> Replace(const api::Resource& resource,
+                                            const api::ObjectType& type, const api::ObjectKey& key,
+                                            const Json& object, std::string_view reason,
+                                            const std::stop_token& stop,
+                                            std::string_view subresource) const;
   Result<Unstructured<api::Object>> Get(const api::Resource& resource, const api::ObjectType& type,
                                         const api::ObjectKey& key,
                                         const std::stop_token& stop) const;
