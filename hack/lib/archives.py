@@ -10,6 +10,8 @@ from pathlib import Path
 OCI = "application/vnd.oci.image"
 # As in deploy/Dockerfile. The user is a number, so that a kubelet can check runAsNonRoot.
 PROCESS = {"User": "65532:65532", "Entrypoint": ["/bin/skiff"], "Env": ["PATH=/bin:/usr/local/bin"]}
+# kubeadm's static pod names no user, and its kubeconfig and keys are root's alone.
+STANDALONE_PROCESS = PROCESS | {"User": "0:0", "Entrypoint": ["/usr/local/bin/kube-controller-manager"]}
 
 
 def tar_of(folder: Path, relative_to: Path) -> bytes:
@@ -31,8 +33,8 @@ def encode(document: object) -> bytes:
     return json.dumps(document).encode()
 
 
-def image_of(folder: Path, version: str, architecture: str) -> bytes:
-    """The image skiff:VERSION, with `folder` as its root."""
+def image_of(folder: Path, tag: str, architecture: str, process: dict) -> bytes:
+    """The image skiff:TAG, with `folder` as its root."""
     files: dict[str, bytes] = {}
 
     def path_of(descriptor: dict) -> str:
@@ -46,14 +48,14 @@ def image_of(folder: Path, version: str, architecture: str) -> bytes:
     def document(kind: str, **fields: object) -> bytes:
         return encode({"schemaVersion": 2, "mediaType": f"{OCI}.{kind}", **fields})
 
-    root, name = tar_of(folder, relative_to=folder), f"skiff:{version}"
+    root, name = tar_of(folder, relative_to=folder), f"skiff:{tag}"
     platform = {"os": "linux", "architecture": architecture}
     rootfs = {"type": "layers", "diff_ids": [digest(root)]}
     layer = store("layer.v1.tar+gzip", gzip.compress(root, mtime=0))
-    config = store("config.v1+json", encode(platform | {"config": PROCESS, "rootfs": rootfs}))
+    config = store("config.v1+json", encode(platform | {"config": process, "rootfs": rootfs}))
     manifest = store("manifest.v1+json", document("manifest.v1+json", config=config, layers=[layer]))
     # containerd stores the name as it is given, and a kubelet asks for a short name in this long form.
-    names = {"io.containerd.image.name": f"docker.io/library/{name}", "org.opencontainers.image.ref.name": version}
+    names = {"io.containerd.image.name": f"docker.io/library/{name}", "org.opencontainers.image.ref.name": tag}
     files["index.json"] = document("index.v1+json", manifests=[manifest | {"platform": platform, "annotations": names}])
     files["oci-layout"] = encode({"imageLayoutVersion": "1.0.0"})
     # crane and older Dockers read only this index.

@@ -1,4 +1,4 @@
-"""Makes the package's folder, its archive and the image in dist/, from what Bazel has built."""
+"""Makes the package's folder, its archive and the images in dist/, from what Bazel has built."""
 
 import gzip
 import platform
@@ -31,8 +31,12 @@ def main() -> None:
         path.chmod(0o755 if path.stat().st_mode & stat.S_IXUSR else 0o644)
 
     archive.write_bytes(gzip.compress(archives.tar_of(folder, relative_to=folder.parent), mtime=0))
-    image.write_bytes(archives.image_of(folder, version, ARCHITECTURE))
-    print(folder, archive, image, sep="\n")
+    image.write_bytes(archives.image_of(folder, version, ARCHITECTURE, archives.PROCESS))
+    standalone = Path(f"{folder}-standalone.oci.tar")
+    standalone.write_bytes(
+        archives.image_of(folder, f"{version}-standalone", ARCHITECTURE, archives.STANDALONE_PROCESS)
+    )
+    print(folder, archive, image, standalone, sep="\n")
 
 
 if __name__ == "__main__":

@@ -17,9 +17,9 @@ from harness.scenario import beyond
 SECRETS = "var/run/secrets/kubernetes.io/serviceaccount"
 
 
-def read_image(t):
+def read_image(t, suffix=".oci.tar"):
     """The annotations, the process settings and the one layer, found through the OCI index."""
-    with tarfile.open(made(t, ".oci.tar")) as archive:
+    with tarfile.open(made(t, suffix)) as archive:
 
         def blob(descriptor):
             content = archive.extractfile("blobs/" + descriptor["digest"].replace(":", "/")).read()
@@ -77,6 +77,19 @@ def command_of_the_reference_starts_it_standalone(t):
     for command, standalone in (("kube-controller-manager", "true"), ("skiff", "false")):
         code, output = finish(inside(root, command, "--print-config", environment=config["Env"]))
         assert code == 0 and f"\nstandalone: {standalone}\n" in output, output
+
+
+@beyond
+def standalone_image_is_the_same_files_as_root_and_the_one_that_kubeadms_patch_names(t):
+    annotations, config, layer = read_image(t, "-standalone.oci.tar")
+    assert layer.fileobj.getvalue() == read_image(t)[2].fileobj.getvalue()
+    assert config["User"] == "0:0"
+    patch = (ROOT / "deploy/kubeadm/kube-controller-manager+json.yaml").read_text()
+    assert f"value: {annotations['io.containerd.image.name']}}}" in patch
+    root = folder(t) / "root"
+    layer.extractall(root, filter="fully_trusted")
+    code, output = finish(inside(root, *config["Entrypoint"], "--print-config", environment=config["Env"]))
+    assert code == 0 and "\nstandalone: true\n" in output, output
 
 
 @beyond
