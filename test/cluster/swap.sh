@@ -43,10 +43,10 @@ k apply -f - <"$here/swap.yaml" >/dev/null
 for workload in deployment/{web,idle} statefulset/db daemonset/agent; do
   k rollout status "$workload" --timeout=120s >/dev/null
 done
-await 30 k exec db-0 -- sh -c "wget -qO /dev/null -T 2 $(k get service web -o jsonpath='{.spec.clusterIP}')"
+await 30 k exec db-0 -- sh -c "timeout 2 wget -qO /dev/null $(k get service web -o jsonpath='{.spec.clusterIP}')"
 # shellcheck disable=SC2016 # The pod's shell expands it.
 k run caller --image=localhost/busybox:local --restart=Never -- sh -c \
-  'trap exit TERM; while sleep 0.1; do wget -qO /dev/null -T 5 $WEB_SERVICE_HOST && echo answered || echo failed; done' \
+  'trap exit TERM; while sleep 0.1; do timeout 5 wget -qO /dev/null $WEB_SERVICE_HOST && echo answered || echo failed; done' \
   >/dev/null
 k wait pod/caller --for=condition=Ready --timeout=60s >/dev/null
 passed "kube-controller-manager runs the workloads"
