@@ -6,7 +6,7 @@
 namespace skiff {
 
 Duration Stretch(Duration base, double factor) {
-  std::random_device source;
+  thread_local std::minstd_rand source(std::random_device{}());
   return FromSeconds(ToSeconds(base) * std::uniform_real_distribution(1.0, factor)(source));
 }
 

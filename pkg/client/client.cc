@@ -15,6 +15,8 @@ constexpr size_t kMaxListPages = kMaxListObjects / kPageSize;
 // 150,000 pods are about 1 GiB as sent, of which less than 100 MiB are kept.
 constexpr size_t kMaxListBytes = size_t{8} << 30U;
 constexpr size_t kMaxKeptBytes = size_t{512} << 20U;
+// The server sends a list in small pieces, and waking up for each would cost more than decoding it.
+constexpr Duration kListLinger = 4ms;
 constexpr Duration kWatchSlack = 5s;
 // As a name in a namespace, it is one look-up for the server. A match would do no harm.
 constexpr std::string_view kProbeName = "skiff-probe";
@@ -131,6 +133,7 @@ Result<ObjectList> Client::List(const api::Resource& resource, const api::Object
   std::string next_page;
   for (size_t pages = 0; pages < kMaxListPages; ++pages) {
     Request request{.path = *path, .accept = Accept(rest_, type, true)};
+    if (options.selection.ns.empty() && options.selection.fields.empty()) request.linger = kListLinger;
     AddParameter(request.path, "limit", limit);
     AddParameter(request.path, "continue", next_page);
     const Result<api::ListMeta> page = ReadPage(rest_, request, type, options, harvest, stop);

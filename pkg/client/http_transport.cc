@@ -49,7 +49,7 @@ class HttpReply final : public ReplyStream {
     if (status.ok() && !mail.data.empty()) status = handler.on_data(mail.data);
     mail.data.clear();
     // An idle watch keeps no room.
-    room_ = transfer_->lane() == Lane::kRequests ? std::move(mail.data) : std::string();
+    room_ = transfer_->is_watch() ? std::string() : std::move(mail.data);
     return status.ok() ? mail.result : status;
   }
 

@@ -18,8 +18,10 @@ constexpr int kMaxRedirects = 10;
 // Those that controllers wait on are renewed far sooner.
 constexpr Duration kShortestQuietWatch = 2min;
 
+constexpr long kListBufferBytes = 64L << 10U;
+
 Lane LaneOf(const HttpRequest& request) {
-  if (!request.long_lived) return Lane::kRequests;
+  if (!request.long_lived) return request.linger > 0s ? Lane::kLongLists : Lane::kRequests;
   if (request.linger > 0s) return Lane::kLingeringWatches;
   // Pods change more often than all else that is read at once.
   if (request.path.contains("/pods?")) return Lane::kPodWatches;
@@ -50,6 +52,7 @@ Transfer::Transfer(std::shared_ptr<const Route> route, std::string_view prefix,
   curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
   curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, error_text_.data());
+  if (lane_ == Lane::kLongLists) curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, kListBufferBytes);
   if (is_write_) {
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, std::string(request.method).c_str());
     curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body_.size()));
@@ -128,7 +131,7 @@ bool Transfer::ReadHeadLine(std::string_view line) {
                   .retry_after_seconds = ParseNumber<int>(Header("Retry-After")),
                   .connection = departure_.value_or(Departure()).local_port});
   // A short reply's body is close behind.
-  if (lane_ != Lane::kRequests) on_mail_();
+  if (is_watch()) on_mail_();
   return true;
 }
 

@@ -16,6 +16,7 @@ namespace skiff::client {
 // from what is many. Each lane has connections of its own.
 enum class Lane : std::uint8_t {
   kRequests,
+  kLongLists,
   kPodWatches,
   kWatches,
   kQuietWatches,
@@ -32,6 +33,7 @@ class Transfer {
   CURL* handle() const { return handle_.get(); }
   const std::shared_ptr<const Route>& route() const { return route_; }
   Lane lane() const { return lane_; }
+  bool is_watch() const { return lane_ != Lane::kRequests && lane_ != Lane::kLongLists; }
   Duration linger() const { return linger_; }
   Instant deadline() const { return deadline_; }
   Inbox& inbox() { return inbox_; }
