@@ -1,6 +1,7 @@
 exports_files(
     [
         "config/example.yaml",
+        "deploy/helm/skiff/config-keys.txt",
         "deploy/helm/skiff/controllers.yaml",
         "docs/settings.md",
     ],

@@ -195,16 +195,17 @@ spec:
         skiff/config-checksum: 6376d27bc1a5aa0281033b47ed34755f5f9feff9c634d74fb55409c526f59c4f
     spec:
       serviceAccountName: skiff
-      priorityClassName: "system-cluster-critical"
       # The cluster's DNS is behind a Service, whose endpoints skiff writes.
       dnsPolicy: Default
+      priorityClassName: "system-cluster-critical"
       enableServiceLinks: false
       terminationGracePeriodSeconds: 10
       securityContext:
+        runAsGroup: 65532
         runAsNonRoot: true
         runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        seccompProfile:
+          type: RuntimeDefault
       nodeSelector:
         kubernetes.io/os: linux
       tolerations:

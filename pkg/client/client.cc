@@ -133,7 +133,8 @@ Result<ObjectList> Client::List(const api::Resource& resource, const api::Object
   std::string next_page;
   for (size_t pages = 0; pages < kMaxListPages; ++pages) {
     Request request{.path = *path, .accept = Accept(rest_, type, true)};
-    if (options.selection.ns.empty() && options.selection.fields.empty()) request.linger = kListLinger;
+    if (options.selection.ns.empty() && options.selection.fields.empty())
+      request.linger = kListLinger;
     AddParameter(request.path, "limit", limit);
     AddParameter(request.path, "continue", next_page);
     const Result<api::ListMeta> page = ReadPage(rest_, request, type, options, harvest, stop);

@@ -37,6 +37,7 @@ skiff_test(
     name = "manager_test",
     data = glob(["testdata/*"]) + [
         "//:config/example.yaml",
+        "//:deploy/helm/skiff/config-keys.txt",
         "//:deploy/helm/skiff/controllers.yaml",
         "//:docs/settings.md",
     ],

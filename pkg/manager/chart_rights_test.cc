@@ -84,19 +84,34 @@ std::string Entry(const controller::Definition& definition) {
       Rules(definition.rights, "reads"), Rules(definition.rights, "writes"));
 }
 
+void ExpectChartFile(std::string_view name, const std::string& wanted) {
+  // Only `bazel run` sets this.
+  const char* const workspace = secure_getenv("BUILD_WORKSPACE_DIRECTORY");
+  const std::string path =
+      StrCat(workspace != nullptr ? workspace : ".", "/deploy/helm/skiff/", name);
+  if (workspace != nullptr) std::ofstream(path) << wanted;
+  EXPECT_EQ(ReadFile(path).value_or(""), wanted)
+      << "Regenerate the file: hack/bazel run //pkg/manager:manager_test";
+}
+
 TEST(ChartRights, AreThoseOfTheDefinitions) {
   std::string wanted(kHeader);
   for (const controller::Definition& definition : Registry()) {
     EXPECT_FALSE(definition.rights.empty()) << definition.name << " declares no rights";
     wanted += Entry(definition);
   }
-  // Only `bazel run` sets this.
-  const char* const workspace = secure_getenv("BUILD_WORKSPACE_DIRECTORY");
-  const std::string path =
-      StrCat(workspace != nullptr ? workspace : ".", "/deploy/helm/skiff/controllers.yaml");
-  if (workspace != nullptr) std::ofstream(path) << wanted;
-  EXPECT_EQ(ReadFile(path).value_or(""), wanted)
-      << "Regenerate the file: hack/bazel run //pkg/manager:manager_test";
+  ExpectChartFile("controllers.yaml", wanted);
+}
+
+TEST(ChartKeys, AreThoseOfTheConfigFile) {
+  std::set<std::string_view> keys;
+  const settings::Table table = AllSettings(Registry());
+  for (const settings::AnySetting& setting : table) keys.insert(setting.row.key);
+  keys.erase("");
+  std::string wanted =
+      "# The keys of `config`. Generated: hack/bazel run //pkg/manager:manager_test\n";
+  for (const std::string_view key : keys) wanted += StrCat(key, '\n');
+  ExpectChartFile("config-keys.txt", wanted);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-# docs/deploy.md describes each value. Everything is installed in kube-system.
+# docs/deploy.md describes each value. Everything is installed in kube-system, unless it is `hosted`.
 
 image:
   repository: skiff
@@ -37,6 +37,10 @@ affinity: {}
 tolerations: [] # Beside those that skiff needs.
 podAnnotations: {}
 podLabels: {}
+commonLabels: {} # Of every object.
+podSecurityContext: {} # In place of user and group 65532, with the default seccomp profile.
+extraArgs: [] # Flags, which beat `config`.
+env: []
 
 # A kubernetes.io/tls Secret for the secure port, whose certificate is otherwise self-signed.
 tlsSecret: ""
@@ -51,6 +55,20 @@ serviceMonitor:
   scraper:
     name: prometheus-k8s
     namespace: monitoring
+
+# skiff's alerts, for the Prometheus Operator.
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# Runs a standalone pair for another cluster, in the release's namespace. The Secrets are there too.
+hosted:
+  enabled: false
+  kubeconfig: {secret: "", key: kubeconfig}
+  serviceAccountKey: {secret: "", key: tls.key}
+  rootCA: {secret: "", key: ca.crt}
+  signingCert: {secret: "", key: tls.crt}
+  signingKey: {secret: "", key: tls.key}
 
 # Publishes a static-pod manifest with these values, and lets that pod contend for the Lease.
 staticPod:

@@ -36,6 +36,7 @@ def plain_manifests_are_what_the_chart_renders(t):
 
     subprocess.run([ROOT / "hack/manifests", folder(t)], check=True)
     assert files(folder(t)) == files(ROOT / "deploy"), "run hack/manifests"
+    assert (CHART / "alerts.yaml").read_text() == (ROOT / "deploy/monitoring/alerts.yaml").read_text(), "likewise"
     tool(t, "helm", "lint", "--strict", CHART)
 
 
@@ -98,6 +99,10 @@ def values_that_cannot_work_are_refused_by_name(t):
         ({"config": {"secureServing": {"bindPort": 0}}}, "bindPort"),
         ({"config": {"authorization": {"alwaysAllowPaths": ["/healthz", "/readyz"]}}}, "/livez"),
         ({"config": {"clientConnection": {"master": "https://127.0.0.1:1"}}}, "apiServer.host"),
+        ({"config": {"dryrun": True}}, "config.dryrun"),
+        ({"config": {"leaderElection": {"leaseDuraton": "30s"}}}, "config.leaderElection.leaseDuraton"),
+        ({"extraArgs": ["--controllers=job"]}, "under config"),
+        ({"hosted": {"enabled": True}}, "hosted.kubeconfig.secret"),
         ({"apiServer": {"host": "https://127.0.0.1:6443"}}, "host"),
         ({"image": {"repository": "registry.example:5000/skiff:v1"}}, "repository"),
     ):
@@ -134,3 +139,25 @@ def values_stay_text_and_a_new_config_replaces_the_pods(t):
 
     values["config"]["logging"] = {"verbosity": 2}
     assert objects(t, values, release="1.0")["Deployment", "skiff-1-0"]["spec"]["template"] != template
+
+
+@beyond
+def extra_values_reach_the_pod_and_leave_its_selector_alone(t):
+    values = {
+        "extraArgs": ["-v2", "--cluster-name=a: b"],
+        "env": [{"name": "DISABLE_HTTP2", "value": "1"}],
+        "podSecurityContext": {"runAsUser": 1000},
+        "commonLabels": {"team": "on", "app.kubernetes.io/name": "other"},
+    }
+    found, usual = objects(t, values), objects(t, {})["Deployment", "skiff"]["spec"]
+    spec = found["Deployment", "skiff"]["spec"]
+    (container,) = spec["template"]["spec"]["containers"]
+    assert container["args"][1:] == values["extraArgs"] and container["env"] == values["env"]
+    assert spec["template"]["spec"]["securityContext"] == values["podSecurityContext"]
+    assert spec["selector"] == usual["selector"]
+    for each in (*found.values(), spec["template"]):
+        assert each["metadata"]["labels"].items() >= {"team": "on", "app.kubernetes.io/name": "skiff"}.items()
+
+    rule = render(t, {"prometheusRule": {"enabled": True}}).stdout.partition("kind: PrometheusRule")[2]
+    alerts = re.findall(r"alert: (\w+)", (ROOT / "deploy/monitoring/alerts.yaml").read_text())
+    assert alerts and re.findall(r"alert: (\w+)", rule) == alerts

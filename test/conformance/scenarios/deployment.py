@@ -1,5 +1,6 @@
 """What deploy/ holds, installed with helm and kubectl and run as a kubelet would run it."""
 
+import base64
 import json
 from concurrent.futures import ThreadPoolExecutor
 
@@ -239,4 +240,31 @@ def static_pod_runs_with_the_credentials_of_the_reference(t):
     await_probes(site, container)
     await_chores()
     assert site.leader()
+    site.expect_no_refusal()
+
+
+@beyond
+def hosted_pair_stands_in_for_the_reference_with_its_secrets(t):
+    site = Site(t)
+    files = {
+        "kubeconfig": json.loads(site.cluster.kubeconfig(token=site.manager_token).read_text()),
+        "tls.key": (site.cluster.dir / "accounts.key").read_text(),
+    }
+    cluster = files["kubeconfig"]["clusters"][0]["cluster"]
+    del cluster["certificate-authority"]
+    cluster["certificate-authority-data"] = base64.b64encode(site.cluster.ca_file.read_bytes()).decode()
+    files["kubeconfig"] = json.dumps(files["kubeconfig"])
+    site.api.post(f"{SYSTEM}/secrets", {"metadata": {"name": "guest"}, "stringData": files})
+    site.install(
+        "skiff", hosted={"enabled": True} | {each: {"secret": "guest"} for each in ("kubeconfig", "serviceAccountKey")}
+    )
+    assert not site.api.find("/apis/rbac.authorization.k8s.io/v1/clusterroles/skiff")
+
+    # Only the Secret leads to the API server.
+    await_probes(site, *(Container(site, site.pod_of("skiff"), service_port=free_port()) for _ in range(2)))
+    secret = {"name": "token", "annotations": {"kubernetes.io/service-account.name": "default"}}
+    site.eventually("there is an account", lambda: site.api.find(f"{SYSTEM}/serviceaccounts/default"))
+    site.api.post(f"{SYSTEM}/secrets", {"metadata": secret, "type": "kubernetes.io/service-account-token"})
+    site.eventually("it gets a token", lambda: site.api.get(f"{SYSTEM}/secrets/token").get("data", {}).get("token"))
+    assert site.leader("kube-controller-manager")
     site.expect_no_refusal()

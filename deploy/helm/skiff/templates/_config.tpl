@@ -1,6 +1,25 @@
+{{/* Refuses a key of `values` that skiff lacks. `path` is the section's, with a final dot. */}}
+{{- define "skiff.checkKeys" -}}
+{{- range $name, $value := .values }}
+  {{- $key := print $.path $name }}
+  {{- if contains (printf "\n%s." $key) $.known }}
+    {{- if kindIs "map" $value }}
+      {{- include "skiff.checkKeys" (dict "values" $value "path" (print $key ".") "known" $.known) }}
+    {{- end }}
+  {{- else if not (contains (printf "\n%s\n" $key) $.known) }}
+    {{- fail (printf "config.%s is no key of skiff's config file: see docs/settings.md" $key) }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
 {{/* skiff's config file. */}}
 {{- define "skiff.config" -}}
 {{- $config := deepCopy .Values.config }}
+{{- include "skiff.checkKeys" (dict "values" (omit $config "apiVersion" "kind") "path" "" "known" (.Files.Get "config-keys.txt")) }}
+{{- if (.Values.hosted).enabled }}
+  {{- $_ := set $config "standalone" true }}
+  {{- $_ = set $config "useServiceAccountCredentials" (dig "useServiceAccountCredentials" true $config) }}
+{{- end }}
 {{- $instead := dict
       "clientConnection.kubeconfig" "skiff uses its pod's ServiceAccount"
       "clientConnection.master" "use apiServer.host and apiServer.port"

@@ -3,19 +3,65 @@
 {{ if not (hasPrefix "skiff" .Release.Name) }}skiff-{{ end }}{{ .Release.Name | replace "." "-" }}
 {{- end }}
 
-{{- define "skiff.labels" -}}
+{{- define "skiff.namespace" -}}
+{{ if (.Values.hosted).enabled }}{{ quote .Release.Namespace }}{{ else }}kube-system{{ end }}
+{{- end }}
+
+{{/* A selector cannot change, so it has none of commonLabels. */}}
+{{- define "skiff.selector" -}}
 app.kubernetes.io/name: skiff
 app.kubernetes.io/instance: {{ quote .Release.Name }}
 {{- end }}
 
 {{/* The Deployment's pods, without the static pods. */}}
-{{- define "skiff.replicaLabels" -}}
-{{ include "skiff.labels" . }}
+{{- define "skiff.replicaSelector" -}}
+{{ include "skiff.selector" . }}
 app.kubernetes.io/component: replica
 {{- end }}
 
+{{- define "skiff.labels" -}}
+{{ include "skiff.selector" . }}
+{{- with omit (default dict .Values.commonLabels) "app.kubernetes.io/name" "app.kubernetes.io/instance" "app.kubernetes.io/component" }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
 {{- define "skiff.lease" -}}
-{{ dig "leaderElection" "resourceName" (include "skiff.name" .) .Values.config }}
+{{- $usual := ternary "kube-controller-manager" (include "skiff.name" .) (not (empty (.Values.hosted).enabled)) -}}
+{{ dig "leaderElection" "resourceName" $usual .Values.config }}
+{{- end }}
+
+{{/* The Secrets of a hosted pair that are given, by their names in the values, each with its flags. */}}
+{{- define "skiff.hostedSecrets" -}}
+{{- $flags := dict
+      "kubeconfig" (list "kubeconfig" "authentication-kubeconfig" "authorization-kubeconfig")
+      "serviceAccountKey" (list "service-account-private-key-file")
+      "rootCA" (list "root-ca-file")
+      "signingCert" (list "cluster-signing-cert-file")
+      "signingKey" (list "cluster-signing-key-file") }}
+{{- $given := dict }}
+{{- if (.Values.hosted).enabled }}
+  {{- $_ := required "hosted.kubeconfig.secret is required" .Values.hosted.kubeconfig.secret }}
+  {{- if or .Values.staticPod.enabled .Values.apiServer.host }}
+    {{- fail "staticPod and apiServer cannot work with hosted: its kubeconfig names the API server" }}
+  {{- end }}
+  {{- range $name, $own := $flags }}
+    {{- $source := get $.Values.hosted $name }}
+    {{- if $source.secret }}{{ $_ := set $given (kebabcase $name) (merge (dict "flags" $own) $source) }}{{ end }}
+  {{- end }}
+{{- end }}
+{{- toJson $given }}
+{{- end }}
+
+{{/* extraArgs, but for the flags that the chart's roles and probes must know of. */}}
+{{- define "skiff.extraArgs" -}}
+{{- range .Values.extraArgs }}
+  {{- $known := "config|controllers|standalone|dry-run|use-service-account-credentials|enable-garbage-collector|allocate-node-cidrs|secure-port|bind-address|leader-elect(-resource-.*)?" }}
+  {{- if regexMatch (printf "^--?(%s)(=|$)" $known) (replace "_" "-" .) }}
+    {{- fail (printf "extraArgs: the chart depends on %s, so set that under config" .) }}
+  {{- end }}
+- {{ toJson . }}
+{{- end }}
 {{- end }}
 
 {{- define "skiff.leaseRules" -}}
@@ -39,7 +85,7 @@ kind: {{ .kind }}Binding
 metadata:
   name: {{ .name }}
   {{- if eq .kind "Role" }}
-  namespace: kube-system
+  namespace: {{ include "skiff.namespace" .root }}
   {{- end }}
   labels: {{- include "skiff.labels" .root | nindent 4 }}
 roleRef:

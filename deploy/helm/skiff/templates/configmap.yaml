@@ -2,7 +2,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: {{ include "skiff.name" . }}
-  namespace: kube-system
+  namespace: {{ include "skiff.namespace" . }}
   labels: {{- include "skiff.labels" . | nindent 4 }}
 data:
   config.yaml: |

@@ -2,10 +2,10 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   name: {{ include "skiff.name" . }}
-  namespace: kube-system
+  namespace: {{ include "skiff.namespace" . }}
   labels: {{- include "skiff.labels" . | nindent 4 }}
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
-    matchLabels: {{- include "skiff.replicaLabels" . | nindent 6 }}
+    matchLabels: {{- include "skiff.replicaSelector" . | nindent 6 }}

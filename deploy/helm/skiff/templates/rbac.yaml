@@ -1,3 +1,4 @@
+{{- if not (.Values.hosted).enabled }}
 {{- $name := include "skiff.name" . }}
 {{- $config := .Values.config }}
 {{- $controllers := include "skiff.controllers" . | fromJson }}
@@ -77,3 +78,4 @@ rules:
   {{- end }}
 ---
 {{ include "skiff.binding" (dict "root" . "kind" "Role" "name" $name "subject" $subject) }}
+{{- end }}

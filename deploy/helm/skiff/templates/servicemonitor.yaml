@@ -2,6 +2,10 @@
 {{- $name := include "skiff.name" . }}
 {{- $monitor := .Values.serviceMonitor }}
 {{- $labels := include "skiff.labels" . | fromYaml }}
+{{- $selector := include "skiff.selector" . | fromYaml }}
+{{- if and (.Values.hosted).enabled (not (has "/metrics" (dig "authorization" "alwaysAllowPaths" list .Values.config))) }}
+  {{- fail "a hosted cluster does not know Prometheus' token: add /metrics to config.authorization.alwaysAllowPaths" }}
+{{- end }}
 {{- $role := print $name "-scraper" }}
 {{- $subject := merge (dict "kind" "ServiceAccount") $monitor.scraper -}}
 # Only for Prometheus to find the pods, the static ones too. Nothing of skiff's depends on it.
@@ -9,12 +13,12 @@ apiVersion: v1
 kind: Service
 metadata:
   name: {{ $name }}
-  namespace: kube-system
+  namespace: {{ include "skiff.namespace" . }}
   labels: {{- toYaml $labels | nindent 4 }}
 spec:
   clusterIP: None
   publishNotReadyAddresses: true
-  selector: {{- toYaml $labels | nindent 4 }}
+  selector: {{- toYaml $selector | nindent 4 }}
   ports:
     - name: https
       port: {{ int .Values.config.secureServing.bindPort }}
@@ -24,20 +28,23 @@ apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
   name: {{ $name }}
-  namespace: kube-system
+  namespace: {{ include "skiff.namespace" . }}
   labels: {{- merge (dict) (default dict $monitor.labels) $labels | toYaml | nindent 4 }}
 spec:
   # This gives job="skiff", which the alerts and the dashboard select.
   jobLabel: app.kubernetes.io/name
   selector:
-    matchLabels: {{- toYaml $labels | nindent 6 }}
+    matchLabels: {{- toYaml $selector | nindent 6 }}
   endpoints:
     - port: https
       scheme: https
       path: /metrics
       interval: {{ quote $monitor.interval }}
+      {{- if not (.Values.hosted).enabled }}
       bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+      {{- end }}
       tlsConfig: {{- $monitor.tlsConfig | default (dict "insecureSkipVerify" true) | toYaml | nindent 8 }}
+{{- if not (.Values.hosted).enabled }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -49,13 +56,14 @@ rules:
     verbs: [get]
 ---
 {{ include "skiff.binding" (dict "root" . "kind" "ClusterRole" "name" $role "subject" $subject) }}
+{{- end }}
 ---
 # What Prometheus' discovery of targets reads.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: {{ $role }}
-  namespace: kube-system
+  namespace: {{ include "skiff.namespace" . }}
   labels: {{- toYaml $labels | nindent 4 }}
 rules:
   - apiGroups: [""]

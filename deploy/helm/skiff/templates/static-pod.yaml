@@ -41,6 +41,10 @@ data:
             - --authentication-kubeconfig=/etc/kubernetes/controller-manager.conf
             - --authorization-kubeconfig=/etc/kubernetes/controller-manager.conf
             - --use-service-account-credentials
+            {{- with include "skiff.extraArgs" . | trim }}{{ nindent 12 . }}{{ end }}
+          {{- with .Values.env }}
+          env: {{ toJson . }}
+          {{- end }}
           volumeMounts:
             - {name: config, mountPath: /etc/skiff, readOnly: true}
             - {name: kubeconfig, mountPath: /etc/kubernetes/controller-manager.conf, readOnly: true}
