@@ -3,6 +3,7 @@ load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
 skiff_library(
     name = "client",
     private_hdrs = [
+        "client_tls.h",
         "connection_pools.h",
         "inbox.h",
         "kubeconfig_reload.h",

@@ -75,8 +75,11 @@ class Rest::Attempt {
     VLOG(6) << request_.method << ' ' << request_.path << ": "
             << (may_quote ? Status(ApiError{.code = code, .message = "refused"}) : status_);
     if (const WriteSummary& write = request_.summary; status_.ok() && !write.reason.empty()) {
-      VLOG(2) << rest_.options_.controller << ": " << write.verb << ' ' << write.resource << ' '
-              << write.object << ": " << write.reason;
+      // A deletion is what someone will ask about. The Lease's renewals would drown all else.
+      const bool renewal = write.reason == "renew the Lease";
+      LOG_IF(INFO, request_.method == "DELETE" || VLOG_IS_ON(renewal ? 4 : 2))
+          << rest_.options_.controller << ": " << write.verb << ' ' << write.resource << ' '
+          << write.object << ": " << write.reason;
     }
     return status_;
   }

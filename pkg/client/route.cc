@@ -12,7 +12,6 @@
 #include <vector>
 
 #include "pkg/base/strings.h"
-#include "pkg/client/trust.h"
 
 namespace skiff::client {
 namespace {
@@ -58,7 +57,9 @@ Result<std::shared_ptr<const Route>> Route::For(const Config& config,
 
   const std::shared_ptr<Route> route(new Route(config));
   if (config.server.tls) {
-    if (Status loaded = route->LoadTls(config.ca_pem, credential); !loaded.ok()) return loaded;
+    Result<ClientTls> tls = ClientTls::Load(config, credential);
+    if (!tls) return tls.error();
+    route->tls_ = std::move(*tls);
   }
   known[key] = route;
   return std::shared_ptr<const Route>(route);
@@ -81,33 +82,7 @@ Route::Route(const Config& config)
   }
 }
 
-Status Route::LoadTls(const std::string& ca_pem, const Credential& credential) {
-  roots_.reset(NewTrustStore(), X509_STORE_free);
-  if (verify_ && ca_pem.empty()) {
-    X509_STORE_set_default_paths(roots_.get());
-  } else if (verify_) {
-    const Result<Chain> roots = ParseCertificates(ca_pem);
-    if (!roots) return roots.error().In("the certificate authority");
-    for (const Certificate& root : *roots) X509_STORE_add_cert(roots_.get(), root.get());
-  }
-  if (credential.certificate_pem.empty() && credential.key_pem.empty()) return {};
-
-  const Result<Chain> chain = ParseCertificates(credential.certificate_pem);
-  if (!chain) return chain.error().In("the client certificate");
-  const Result<std::shared_ptr<EVP_PKEY>> key = ParsePrivateKey(credential.key_pem);
-  if (!key) return key.error().In("the client key");
-  chain_ = *chain;
-  key_ = *key;
-  const std::shared_ptr<SSL_CTX> trial(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
-  return trial ? SetUp(trial.get()) : OpenSslError("cannot set up TLS");
-}
-
-Status Route::SetUp(SSL_CTX* context) const {
-  SSL_CTX_set_security_level(context, 1);  // As Go: RSA keys from 1024 bits.
-  SSL_CTX_set1_cert_store(context, roots_.get());
-  SSL_CTX_set_cert_verify_callback(
-      context, [](X509_STORE_CTX* check, void* /*data*/) { return VerifyChain(check) ? 1 : 0; },
-      nullptr);
+CURLcode Route::SetUp(SSL_CTX* context) const {
   // libcurl checks the name too, but unlike Go would take it from the subject.
   X509_VERIFY_PARAM* rules = SSL_CTX_get0_param(context);
   if (X509_VERIFY_PARAM_set1_ip_asc(rules, verified_name_.c_str()) != 1) {
@@ -117,15 +92,10 @@ Status Route::SetUp(SSL_CTX* context) const {
     X509_VERIFY_PARAM_set1_host(rules, verified_name_.c_str(), length);
   }
   ERR_clear_error();
-  if (chain_.empty()) return {};
-  if (SSL_CTX_use_cert_and_key(context, chain_.front().get(), key_.get(), nullptr, 1) != 1) {
-    return OpenSslError("cannot use the client certificate with that key");
-  }
-  for (size_t i = 1; i < chain_.size(); ++i) SSL_CTX_add1_chain_cert(context, chain_[i].get());
-  return {};
+  return tls_.ApplyTo(context).ok() ? CURLE_OK : CURLE_SSL_CERTPROBLEM;
 }
 
-void Route::Apply(CURL* handle) const {
+void Route::Apply(CURL* handle, bool quiet) const {
   curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, server_.tls ? "https" : "http");
   curl_easy_setopt(handle, CURLOPT_HTTP_VERSION,
                    http2_ ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1);
@@ -157,11 +127,14 @@ void Route::Apply(CURL* handle) const {
   // A resumed session would carry one Route's certificate into another's connection.
   curl_easy_setopt(handle, CURLOPT_SSL_SESSIONID_CACHE, 0L);
   curl_easy_setopt(handle, CURLOPT_SSL_CTX_DATA, this);
-  curl_easy_setopt(
-      handle, CURLOPT_SSL_CTX_FUNCTION, +[](CURL* /*handle*/, void* context, void* self) {
-        const Status status = static_cast<Route*>(self)->SetUp(static_cast<SSL_CTX*>(context));
-        return status.ok() ? CURLE_OK : CURLE_SSL_CERTPROBLEM;
-      });
+  constexpr curl_ssl_ctx_callback kSetUp = [](CURL* /*handle*/, void* context, void* self) {
+    return static_cast<Route*>(self)->SetUp(static_cast<SSL_CTX*>(context));
+  };
+  constexpr curl_ssl_ctx_callback kSetUpQuiet = [](CURL* easy, void* context, void* self) {
+    SSL_CTX_set_mode(static_cast<SSL_CTX*>(context), SSL_MODE_RELEASE_BUFFERS);
+    return kSetUp(easy, context, self);
+  };
+  curl_easy_setopt(handle, CURLOPT_SSL_CTX_FUNCTION, quiet ? kSetUpQuiet : kSetUp);
 }
 
 Result<std::string> Route::PathOf(const std::string& url) const {

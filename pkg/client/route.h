@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "pkg/client/client_tls.h"
 #include "pkg/client/config.h"
-#include "pkg/client/pem.h"
 
 namespace skiff::client {
 
@@ -21,7 +21,8 @@ class Route {
                                                   const Credential& credential);
 
   // Makes `handle` connect this way. The Route must outlive the connection.
-  void Apply(CURL* handle) const;
+  // A `quiet` connection holds no buffers while nothing comes.
+  void Apply(CURL* handle, bool quiet) const;
 
   // `path` starts at the server's root.
   std::string UrlOf(std::string_view path) const { return origin_ + std::string(path); }
@@ -33,8 +34,7 @@ class Route {
 
  private:
   explicit Route(const Config& config);
-  Status LoadTls(const std::string& ca_pem, const Credential& credential);
-  Status SetUp(SSL_CTX* context) const;
+  CURLcode SetUp(SSL_CTX* context) const;
 
   const Url server_;
   const std::optional<Url> proxy_;
@@ -44,9 +44,7 @@ class Route {
   std::string origin_;
   std::string host_header_;
   std::shared_ptr<curl_slist> detour_;  // From the verified name to the server's own.
-  std::shared_ptr<X509_STORE> roots_;
-  Chain chain_;
-  std::shared_ptr<EVP_PKEY> key_;
+  ClientTls tls_;
 };
 
 }  // namespace skiff::client

@@ -47,7 +47,7 @@ Transfer::Transfer(std::shared_ptr<const Route> route, std::string_view prefix,
       body_(request.body),
       inbox_(request.before_send, std::move(wake)) {
   CURL* easy = handle();
-  route_->Apply(easy);
+  route_->Apply(easy, lane_ == Lane::kQuietWatches);
   curl_easy_setopt(easy, CURLOPT_URL, route_->UrlOf(StrCat(prefix, request.path)).c_str());
   curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
   curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
