@@ -16,6 +16,10 @@ constexpr size_t kMaxErrorBytes = size_t{1} << 20U;
 constexpr int kMaxRetryAfterSeconds = 60;
 
 bool IsWrite(const Request& request) { return request.method != "GET"; }
+// It stores nothing, and a dry run needs its answer to know what would follow.
+bool IsAccessReview(const Request& request) {
+  return request.path == "/apis/authorization.k8s.io/v1/subjectaccessreviews";
+}
 bool IsSuccess(int code) { return code >= 200 && code < 300; }
 
 }  // namespace
@@ -187,7 +191,7 @@ Result<Reply> Rest::Call(const Request& request, const std::stop_token& stop) {
 
 Status Rest::Stream(const Request& request, const ReplyHandler& handler,
                     const std::stop_token& stop) {
-  if (IsWrite(request) && options_.dry_run != nullptr) {
+  if (IsWrite(request) && !IsAccessReview(request) && options_.dry_run != nullptr) {
     options_.dry_run->Report(options_.controller, request.summary);
     return {};
   }

@@ -25,10 +25,10 @@ bool Uses(const Definition& definition, std::string_view flag) {
 
 bool IsSetUp(const Definition& definition, const Options& options) {
   if (definition.enabled && !options.values.Get(*definition.enabled)) return false;
-  const settings::Table needed = NeededSettings(definition.name, options.table);
-  return needed.empty() || std::ranges::any_of(needed, [&](const AnySetting& setting) {
-           return options.values.GetAny(setting) != setting.type;
-         });
+  return HasNeededFlags(definition.name, [&](std::string_view flag) {
+    const auto setting = std::ranges::find(options.table, flag, FlagOf);
+    return setting != options.table.end() && options.values.GetAny(*setting) != setting->type;
+  });
 }
 
 void WarnOfNone(Options& options) {
@@ -114,7 +114,14 @@ Status ReadControllers(const std::vector<Definition>& registry, const ReferenceS
                         options.standalone ? Mode::kStandalone : Mode::kBesideReference);
   if (!selection) return selection.error().In("--controllers");
   for (const Definition& definition : selection->enabled) {
-    if (IsSetUp(definition, options)) options.controllers.push_back(definition);
+    if (IsSetUp(definition, options)) {
+      options.controllers.push_back(definition);
+    } else if (definition.alias == "csrsigning") {
+      options.Warn(StrCat(definition.name,
+                          " does not run here, since it lacks --cluster-signing-cert-file or "
+                          "--cluster-signing-key-file: no node gets a certificate unless another "
+                          "manager signs"));
+    }
   }
 
   std::vector<std::string>& lacking = selection->lacking;

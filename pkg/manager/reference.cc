@@ -126,13 +126,18 @@ constexpr auto kControllers = std::to_array<ControllerName>({
 
 struct NeedOfFlag {
   std::string_view controller;
-  std::string_view any_of;  // Empty for one that it never runs: a cloud's own manager does.
+  // `a+b` means both. Empty for one that it never runs: a cloud's own manager does.
+  std::string_view any_of;
 };
 constexpr auto kNeedsOfFlags = std::to_array<NeedOfFlag>({
     {"certificatesigningrequest-signing-controller",
-     "cluster-signing-cert-file cluster-signing-kube-apiserver-client-cert-file "
-     "cluster-signing-kubelet-client-cert-file cluster-signing-kubelet-serving-cert-file "
-     "cluster-signing-legacy-unknown-cert-file"},
+     // Half of one signer's pair counts, so that it is refused.
+     "cluster-signing-cert-file+cluster-signing-key-file "
+     "cluster-signing-kube-apiserver-client-cert-file "
+     "cluster-signing-kube-apiserver-client-key-file "
+     "cluster-signing-kubelet-client-cert-file cluster-signing-kubelet-client-key-file "
+     "cluster-signing-kubelet-serving-cert-file cluster-signing-kubelet-serving-key-file "
+     "cluster-signing-legacy-unknown-cert-file cluster-signing-legacy-unknown-key-file"},
     {"cloud-node-lifecycle-controller", ""},
     {"node-ipam-controller", "allocate-node-cidrs"},
     {"node-route-controller", ""},
@@ -190,24 +195,29 @@ bool HasOwnAccount(std::string_view controller) {
 }
 
 settings::Table NeededSettings(std::string_view controller, const settings::Table& table) {
+  const auto* const need = std::ranges::find(kNeedsOfFlags, controller, &NeedOfFlag::controller);
+  if (need == kNeedsOfFlags.end()) return {};
+  std::vector<std::string_view> flags;
+  for (const std::string_view both : Split(need->any_of, ' ')) flags.append_range(Split(both, '+'));
   settings::Table needed;
-  for (const NeedOfFlag& need : kNeedsOfFlags) {
-    if (need.controller != controller) continue;
-    for (const settings::AnySetting& setting : table) {
-      if (std::ranges::contains(Split(need.any_of, ' '), setting.row.flag)) {
-        needed.push_back(setting);
-      }
-    }
+  for (const settings::AnySetting& setting : table) {
+    if (std::ranges::contains(flags, setting.row.flag)) needed.push_back(setting);
   }
   return needed;
 }
 
+bool HasNeededFlags(std::string_view controller,
+                    const std::function<bool(std::string_view flag)>& is_on) {
+  const auto* const need = std::ranges::find(kNeedsOfFlags, controller, &NeedOfFlag::controller);
+  if (need == kNeedsOfFlags.end()) return true;
+  return std::ranges::any_of(Split(need->any_of, ' '), [&](std::string_view flags) {
+    return std::ranges::all_of(Split(flags, '+'), is_on);
+  });
+}
+
 bool WouldRun(const ReferenceSetup& setup, std::string_view controller) {
-  for (const NeedOfFlag& need : kNeedsOfFlags) {
-    if (need.controller != controller) continue;
-    return std::ranges::any_of(Split(need.any_of, ' '),
-                               [&](std::string_view flag) { return setup.flags.contains(flag); });
-  }
+  const auto is_on = [&](std::string_view flag) { return setup.flags.contains(flag); };
+  if (!HasNeededFlags(controller, is_on)) return false;
   for (const NeedOfGate& need : kNeedsOfGates) {
     if (need.controller != controller) continue;
     for (const std::string_view name : {need.gate, need.stage}) {

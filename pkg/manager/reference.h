@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <span>
@@ -30,8 +31,13 @@ bool IsOffByDefault(std::string_view controller);
 // Whether that controller has a ServiceAccount, or always acts as the manager.
 bool HasOwnAccount(std::string_view controller);
 
-// The settings of `table` of which that controller needs one to be true, or not empty.
+// The settings of `table` of which that controller needs at least one.
 settings::Table NeededSettings(std::string_view controller, const settings::Table& table);
+
+// Whether that controller has the flags without which it does not run. `is_on` says whether one is
+// true, or not empty.
+bool HasNeededFlags(std::string_view controller,
+                    const std::function<bool(std::string_view flag)>& is_on);
 
 // What else on a command line decides whether the reference runs a controller.
 struct ReferenceSetup {

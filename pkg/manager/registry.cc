@@ -3,10 +3,15 @@
 #include "pkg/controller/cleanup/garbagecollector/garbage_collector.h"
 #include "pkg/controller/cleanup/namespaces/controller.h"
 #include "pkg/controller/cleanup/podgc/controller.h"
+#include "pkg/controller/identity/bootstrapsigner/controller.h"
+#include "pkg/controller/identity/csrapproving/controller.h"
+#include "pkg/controller/identity/csrcleaner/controller.h"
+#include "pkg/controller/identity/csrsigning/controller.h"
 #include "pkg/controller/identity/legacytokens/controller.h"
 #include "pkg/controller/identity/roleaggregation/controller.h"
 #include "pkg/controller/identity/rootca/controller.h"
 #include "pkg/controller/identity/serviceaccount/controller.h"
+#include "pkg/controller/identity/tokencleaner/controller.h"
 #include "pkg/controller/identity/tokens/controller.h"
 #include "pkg/controller/nodes/ipam/controller.h"
 #include "pkg/controller/nodes/nodelifecycle/controller.h"
@@ -46,6 +51,13 @@ std::vector<controller::Definition> Registry() {
       controller::legacytokens::Define(),
       controller::rootca::Define(),
       controller::roleaggregation::Define(),
+
+      // Certificates and bootstrap tokens
+      controller::csrapproving::Define(),
+      controller::csrsigning::Define(),
+      controller::csrcleaner::Define(),
+      controller::bootstrapsigner::Define(),
+      controller::tokencleaner::Define(),
 
       // Workloads
       controller::replicaset::Define(),

@@ -12,11 +12,11 @@ namespace {
 class CollectedScrape final : public Scrape {
  public:
   void AddGauge(const Family& family, const Labels& labels, double value) override {
-    Add(family, prometheus::MetricType::Gauge, labels).gauge.value = value;
+    Add(family, prometheus::MetricType::Gauge, labels).gauge.value += value;
   }
 
   void AddCounter(const Family& family, const Labels& labels, double value) override {
-    Add(family, prometheus::MetricType::Counter, labels).counter.value = value;
+    Add(family, prometheus::MetricType::Counter, labels).counter.value += value;
   }
 
   void MoveTo(std::vector<prometheus::MetricFamily>& out) {
@@ -30,12 +30,17 @@ class CollectedScrape final : public Scrape {
     collected.name = family.name;
     collected.help = family.help;
     collected.type = type;
+    // Two queues may have one name, and Prometheus refuses a series that comes twice.
+    const auto [place, is_new] =
+        places_.try_emplace({collected.name, labels}, collected.metric.size());
+    if (!is_new) return collected.metric[place->second];
     prometheus::ClientMetric& series = collected.metric.emplace_back();
     for (const auto& [name, value] : labels) series.label.push_back({.name = name, .value = value});
     return series;
   }
 
   std::map<std::string, prometheus::MetricFamily> families_;
+  std::map<std::pair<std::string, Labels>, size_t> places_;
 };
 
 template <class Builder>

@@ -2,7 +2,10 @@ load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
 
 skiff_library(
     name = "server",
-    visibility = ["//pkg/manager:__pkg__"],
+    visibility = [
+        "//pkg/controller/identity/csrsigning:__pkg__",
+        "//pkg/manager:__pkg__",
+    ],
     deps = [
         "//pkg/client",
         "//pkg/settings",

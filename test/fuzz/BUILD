@@ -5,7 +5,10 @@ skiff_library(
     name = "fuzz",
     testonly = True,
     textual_hdrs = ["//pkg/api:wire_test.h"],
-    deps = ["//pkg/controller/services"],
+    deps = [
+        "//pkg/controller/services",
+        "//test/certificates",
+    ],
 )
 
 skiff_test(

@@ -20,11 +20,12 @@ extern const Target kProtobuf;
 extern const Target kJson;
 extern const Target kValues;
 extern const Target kSelectors;
+extern const Target kCsr;
 
 // An input of kProtobuf or kJson that makes up an object by `rolls`, for each type that is decoded.
 std::vector<std::string> TwinInputs(std::string_view rolls);
 
-inline std::vector<Target> AllTargets() { return {kProtobuf, kJson, kValues, kSelectors}; }
+inline std::vector<Target> AllTargets() { return {kProtobuf, kJson, kValues, kSelectors, kCsr}; }
 
 inline void Require(bool holds, std::string_view property) {
   if (holds) return;

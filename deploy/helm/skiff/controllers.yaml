@@ -186,6 +186,60 @@ clusterrole-aggregation-controller:
   writes:
     - {apiGroups: ["rbac.authorization.k8s.io"], resources: ["clusterroles"], verbs: [patch, escalate]}
 
+certificatesigningrequest-approving-controller:
+  alias: csrapproving
+  account: certificate-controller
+  star: [standalone]
+  watches: {"certificates.k8s.io":["certificatesigningrequests"]}
+  reads:
+    - {apiGroups: ["certificates.k8s.io"], resources: ["certificatesigningrequests"], verbs: [get]}
+  writes:
+    - {apiGroups: ["certificates.k8s.io"], resources: ["certificatesigningrequests/approval"], verbs: [update]}
+    - {apiGroups: ["certificates.k8s.io"], resources: ["signers"], verbs: [approve]}
+    - {apiGroups: ["authorization.k8s.io"], resources: ["subjectaccessreviews"], verbs: [create]}
+
+certificatesigningrequest-signing-controller:
+  alias: csrsigning
+  account: certificate-controller
+  needs: [csrSigning.clusterSigningCertFile, csrSigning.clusterSigningKeyFile, csrSigning.kubeletClient.certFile, csrSigning.kubeletClient.keyFile, csrSigning.kubeletServing.certFile, csrSigning.kubeletServing.keyFile, csrSigning.kubeAPIServerClient.certFile, csrSigning.kubeAPIServerClient.keyFile, csrSigning.legacyUnknown.certFile, csrSigning.legacyUnknown.keyFile]
+  star: [standalone]
+  watches: {"certificates.k8s.io":["certificatesigningrequests"]}
+  reads:
+    - {apiGroups: ["certificates.k8s.io"], resources: ["certificatesigningrequests"], verbs: [get]}
+  writes:
+    - {apiGroups: ["certificates.k8s.io"], resources: ["certificatesigningrequests/status"], verbs: [update]}
+    - {apiGroups: ["certificates.k8s.io"], resources: ["signers"], verbs: [sign]}
+
+certificatesigningrequest-cleaner-controller:
+  alias: csrcleaner
+  account: certificate-controller
+  star: [standalone]
+  watches: {"certificates.k8s.io":["certificatesigningrequests"]}
+  reads:
+    - {apiGroups: ["certificates.k8s.io"], resources: ["certificatesigningrequests"], verbs: [get]}
+  writes:
+    - {apiGroups: ["certificates.k8s.io"], resources: ["certificatesigningrequests"], verbs: [delete]}
+
+bootstrap-signer-controller:
+  alias: bootstrapsigner
+  account: bootstrap-signer
+  star: []
+  watches: {"":["configmaps","secrets"]}
+  reads:
+    - {apiGroups: [""], resources: ["configmaps"], verbs: [get]}
+  writes:
+    - {apiGroups: [""], resources: ["configmaps"], verbs: [update]}
+
+token-cleaner-controller:
+  alias: tokencleaner
+  account: token-cleaner
+  star: []
+  watches: {"":["secrets"]}
+  reads:
+    - {apiGroups: [""], resources: ["secrets"], verbs: [get]}
+  writes:
+    - {apiGroups: [""], resources: ["secrets"], verbs: [delete]}
+
 replicaset-controller:
   alias: replicaset
   account: replicaset-controller

@@ -7,7 +7,6 @@ skiff_library(
         "//test:__subpackages__",
     ],
     deps = [
-        "//pkg/api/bytes",
         "//pkg/client",
         "@libs//:openssl",
     ],

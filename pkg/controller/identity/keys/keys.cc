@@ -9,6 +9,7 @@
 #include <array>
 #include <optional>
 
+#include "pkg/base/base64.h"
 #include "pkg/base/file.h"
 #include "pkg/base/json_writer.h"
 #include "pkg/base/strings.h"
@@ -59,7 +60,7 @@ Result<std::string> KeyId(const EVP_PKEY* key) {
                                              nullptr, EVP_sha256(), nullptr) == 1;
   OPENSSL_free(der);
   if (!hashed) return client::OpenSslError("cannot encode the public key");
-  return api::EncodeBase64Url(digest);
+  return EncodeBase64Url(digest);
 }
 
 // A JWS has r and s side by side, where OpenSSL gives DER.
@@ -106,8 +107,7 @@ Result<std::string> PrivateKey::SignToken(std::string_view payload) const {
   const Result<std::string> key_id = KeyId(get());
   if (!key_id) return key_id.error();
   const Json header = Json::Object({{"alg", algorithm.jws_name}, {"kid", *key_id}});
-  std::string message =
-      StrCat(api::EncodeBase64Url(header.text()), '.', api::EncodeBase64Url(payload));
+  std::string message = StrCat(EncodeBase64Url(header.text()), '.', EncodeBase64Url(payload));
 
   const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(),
                                                                         EVP_MD_CTX_free);
@@ -121,7 +121,7 @@ Result<std::string> PrivateKey::SignToken(std::string_view payload) const {
   const Result<std::string> signature =
       kind_ == Kind::kRsa ? Result<std::string>(made) : SideBySide(made, algorithm.number_bytes);
   if (!signature) return signature.error();
-  return StrCat(message, '.', api::EncodeBase64Url(*signature));
+  return StrCat(message, '.', EncodeBase64Url(*signature));
 }
 
 }  // namespace skiff::controller::keys

@@ -1,7 +1,7 @@
 #pragma once
 
 // The keys that the identity controllers sign with. Certificates are read by
-// client::ParseCertificates, and base64 is in pkg/api/bytes.
+// client::ParseCertificates.
 
 #include <openssl/types.h>
 
@@ -11,7 +11,6 @@
 #include <string_view>
 #include <utility>
 
-#include "pkg/api/bytes/bytes.h"
 #include "pkg/base/status.h"
 #include "pkg/client/pem.h"
 

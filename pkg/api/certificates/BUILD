@@ -1,10 +1,10 @@
 load("//hack/bazel_glue:rules.bzl", "skiff_library")
 
 skiff_library(
-    name = "bytes",
+    name = "certificates",
     visibility = ["//visibility:public"],
     deps = [
-        "//pkg/base",
+        "//pkg/api",
         "@libs//:openssl",
     ],
 )

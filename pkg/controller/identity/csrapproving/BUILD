@@ -1,0 +1,12 @@
+load("//hack/bazel_glue:rules.bzl", "skiff_library")
+
+skiff_library(
+    name = "csrapproving",
+    visibility = [
+        "//pkg/manager:__pkg__",
+        "//test/certificates:__pkg__",
+    ],
+    deps = [
+        "//pkg/controller/identity/csr",
+    ],
+)
