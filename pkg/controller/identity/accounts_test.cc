@@ -117,8 +117,6 @@ class RootCaTest : public testing::Test {
 
 TEST_F(RootCaTest, AdoptsOnlyASoundBundleThatHasStoodForASecond) {
   const std::string one(kCertificate);
-  Write("\xEF\xBB\xBF" + one);
-  EXPECT_TRUE(RootCa::Check(settings_).message().contains("byte order mark"));
   Write(one);
   ASSERT_TRUE(RootCa::Check(settings_).ok());
   RootCa ca(settings_, clock_);
@@ -129,12 +127,57 @@ TEST_F(RootCaTest, AdoptsOnlyASoundBundleThatHasStoodForASecond) {
                                   std::string(), std::string(), two, three, three, three}) {
     Write(text);
     adopted += '.';
-    clock_.Step(std::get<workqueue::Revisit>(ca.Follow([&] { adopted += '!'; })).delay);
+    const workqueue::Outcome next = ca.Follow([&] { adopted += '!'; });
+    EXPECT_EQ(std::holds_alternative<workqueue::Settled>(next), adopted.contains('!'));
+    clock_.Step(1s);
     EXPECT_EQ(ca.Get(), adopted.contains('!') ? three : one);
   }
   EXPECT_EQ(adopted, ".......!.");
   Write("");
   EXPECT_EQ(RootCa(settings_, clock_).Get(), three) << "a controller that is made anew";
+}
+
+TEST_F(RootCaTest, DropsOnlyTheByteOrderMarksThatWouldHideACertificate) {
+  const std::string mark = "\xEF\xBB\xBF";
+  const std::string one(kCertificate);
+  const std::string windows = Join(Split(one, '\n'), "\r\n");
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {mark + one, one},
+      {mark + one + one, one + one},
+      {one + mark + one, one + one},
+      {mark + windows, windows},
+      {mark + "# ours\n" + one, mark + "# ours\n" + one},
+  };
+  int files = 0;
+  for (const auto& [saved, published] : cases) {
+    const std::string path = StrCat(path_, ++files);
+    std::ofstream(path) << saved;
+    settings::Values from_file;
+    from_file.Set(kRootCaFile, {path});
+    EXPECT_EQ(RootCa(from_file, clock_).Get(), published);
+    settings::Values from_kubeconfig;
+    from_kubeconfig.Set(kKubeconfigCa, saved);
+    EXPECT_EQ(RootCa(from_kubeconfig, clock_).Get(), published);
+  }
+}
+
+TEST_F(RootCaTest, NeverPublishesAPrivateKey) {
+  const std::string with_key =
+      StrCat(kCertificate, "-----BEGIN EC PRIVATE KEY-----\nAAAA\n-----END EC PRIVATE KEY-----\n");
+  Write(with_key);
+  EXPECT_TRUE(RootCa::Check(settings_).message().contains("holds a private key"));
+
+  Write(kCertificate);
+  RootCa ca(settings_, clock_);
+  Write(with_key);
+  for (int looks = 0; looks < 2; ++looks) {
+    clock_.Step(std::get<workqueue::Revisit>(ca.Follow([] { ADD_FAILURE(); })).delay);
+  }
+  EXPECT_EQ(ca.Get(), kCertificate);
+
+  settings::Values from_kubeconfig;
+  from_kubeconfig.Set(kKubeconfigCa, with_key);
+  EXPECT_EQ(RootCa(from_kubeconfig, clock_).Get(), "");
 }
 
 TEST_F(RootCaTest, ANewLeaderDoesNotPublishWhatItReadAsAStandby) {
@@ -145,7 +188,7 @@ TEST_F(RootCaTest, ANewLeaderDoesNotPublishWhatItReadAsAStandby) {
   fakes::FakeWorld world;
   std::stop_source stop;
   ControlLoop loop(world.context, {.name = "test"}, 1, nullptr);
-  ca.Start(loop, stop.get_token());
+  const auto watch = ca.Start(loop, stop.get_token());
   stop.request_stop();
   EXPECT_EQ(ca.Get(), newer);
 }

@@ -5,6 +5,7 @@
 #include <stop_token>
 #include <string>
 
+#include "pkg/base/timer.h"
 #include "pkg/controller/control_loop.h"
 
 namespace skiff::controller {
@@ -18,10 +19,21 @@ inline constexpr settings::Setting<settings::Path> kRootCaFile{
 // In no table: the daemon fills it in from the kubeconfig.
 inline constexpr settings::Setting<std::string> kKubeconfigCa{{.flag = "the kubeconfig's CA"}};
 
-// What pods should trust, byte for byte. The process has one view of each file, so that
-// controllers agree, and the last good CA outlives them.
+// What pods should trust. The process has one view of each file, so that controllers agree, and the
+// last good CA outlives them.
 class RootCa {
  public:
+  // Queues the empty key when the file no longer has that stamp. At rest it wakes no worker.
+  class Watch {
+   public:
+    Watch(std::string path, std::string stamp, Clock& clock, workqueue::WorkQueue& queue);
+
+   private:
+    const std::string path_;
+    std::string stamp_;
+    Timer timer_;
+  };
+
   // Reads the file, for a Definition's `check`.
   static Status Check(const settings::Values& settings);
   // REQUIRES: Check has succeeded.
@@ -31,8 +43,8 @@ class RootCa {
   Symbol Get() const;
 
   // Catches up with the file, which may have changed while this process stood by, and starts the
-  // loop. From then on its empty key stands for Follow.
-  void Start(ControlLoop& loop, const std::stop_token& stop);
+  // loop. From then on its empty key stands for Follow. The result must end before the loop.
+  [[nodiscard]] std::unique_ptr<Watch> Start(ControlLoop& loop, const std::stop_token& stop);
   // Looks at the file, and calls `on_change` if the CA is another since the last call.
   workqueue::Outcome Follow(const std::function<void()>& on_change);
 

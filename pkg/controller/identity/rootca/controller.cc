@@ -50,7 +50,7 @@ class Publisher final : public Controller {
     LOG_IF(WARNING, ca_.Get().empty())
         << "neither --root-ca-file nor the kubeconfig gives a CA: new namespaces get an empty "
         << RootCaConfigMap::kName << ", with which their pods cannot verify the API server";
-    ca_.Start(loop_, stop);
+    ca_watch_ = ca_.Start(loop_, stop);
   }
 
  private:
@@ -101,6 +101,7 @@ class Publisher final : public Controller {
   metrics::Registry& metrics_;
   RootCa ca_;
   ControlLoop loop_;
+  std::unique_ptr<RootCa::Watch> ca_watch_;
 };
 
 }  // namespace

@@ -102,7 +102,7 @@ class TokenController final : public Controller {
     accounts_.informer()->AddRelistHandler([this] { QueueAll(secrets_, loop_); });
   }
 
-  void Run(const std::stop_token& stop) override { ca_.Start(loop_, stop); }
+  void Run(const std::stop_token& stop) override { ca_watch_ = ca_.Start(loop_, stop); }
 
  private:
   workqueue::Outcome Reconcile(const workqueue::Key& key, const std::stop_token& stop) {
@@ -195,6 +195,7 @@ class TokenController final : public Controller {
   const keys::PrivateKey key_;
   RootCa ca_;
   ControlLoop loop_;
+  std::unique_ptr<RootCa::Watch> ca_watch_;
 };
 
 }  // namespace

@@ -147,6 +147,27 @@ def keys_and_tokens_stay_out_of_all_output(t):
 
 
 @beyond
+def key_and_ca_as_windows_saves_them_work_and_cost_no_pass_at_rest(t):
+    ca, key = t.cluster.ca_file.read_text().replace("\n", "\r\n"), (t.cluster.dir / "accounts.key").read_text()
+    (folder(t) / "ca").write_text(ca, encoding="utf-8-sig", newline="")
+    (folder(t) / "key").write_text(key, encoding="utf-8-sig", newline="\r\n")
+    account(t)
+    secret, port = token_secret(t), SecurePort(t)
+    files = f"--root-ca-file={folder(t)}/ca", f"--service-account-private-key-file={folder(t)}/key"
+    t.start(TOKENS, *files, *port.flags)
+    review = t.api.post("/apis/authentication.k8s.io/v1/tokenreviews", {"spec": {"token": await_token(t, secret)}})
+    assert review["status"].get("authenticated") and content(t, secret)["ca.crt"] == ca, review["status"]
+
+    def passes():
+        return [line for line in port.get("/metrics", t.cluster.token)[1].splitlines() if "skiff_reconciles" in line]
+
+    time.sleep(1)
+    before = passes()
+    time.sleep(10)
+    assert before and passes() == before
+
+
+@beyond
 def key_in_place_of_its_path_is_refused_and_not_quoted(t):
     key = (t.cluster.dir / "accounts.key").read_text()
     manager = t.start(TOKENS, f"--service-account-private-key-file={key}")
