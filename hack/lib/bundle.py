@@ -2,12 +2,14 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 TOOLCHAIN = Path(os.environ["SKIFF_TOOLCHAIN"])
 PROGRAM = Path("bazel-bin/cmd/skiff/skiff")
 LAUNCHER = Path("bazel-bin/cmd/launcher/launcher")
+ZONE_DATA = TOOLCHAIN / "share/zoneinfo/tzdata.zi"
 
 # What stands in for the toolchain's paths that libraries have compiled in, in this order. Certificates come from the
 # host. Its openssl.cnf and modules do not: they are made for another build of OpenSSL.
@@ -62,6 +64,9 @@ def write(root: Path) -> list[Path]:
     for name, source in libraries.items():
         install(source, private / name)
     (private / "skiff").symlink_to(Path(output_of("patchelf", "--print-interpreter", PROGRAM)).name)
+    # For CronJobs on a host that has none, and in the image.
+    (private / "zoneinfo").mkdir()
+    shutil.copyfile(ZONE_DATA, private / "zoneinfo" / ZONE_DATA.name)
 
     # An RPATH, unlike a RUNPATH, also serves the libraries' own needs, and beats LD_LIBRARY_PATH.
     output_of("patchelf", "--force-rpath", "--set-rpath", "$ORIGIN", private / "skiff.bin")

@@ -35,6 +35,7 @@ PREFACE = """\
 skiff is under ../LICENSE. It comes with the software below, whose licences are in the folders here.
 The libraries are conda-forge's builds, without debugging data and with their search paths changed.
 The recipe of each conda package names its sources.
+lib/skiff/zoneinfo has the IANA time zone database, which is in the public domain.
 
 """
 

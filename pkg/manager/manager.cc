@@ -48,8 +48,9 @@ Manager::Manager(const Options& options, Cluster cluster, Clock& clock, metrics:
       clock_(clock),
       metrics_(metrics),
       restores_(metrics.GetCounter(kRestores)),
+      // ShutDown closes it, once the controllers have had their last word.
       gate_([this] {
-        return !stopping_ && !lost_ && !outdated_ && (!elector_ || elector_->MayWrite()) &&
+        return !lost_ && !outdated_ && (!elector_ || elector_->MayWrite()) &&
                (!rival_watch_ || rival_watch_->IsClear());
       }),
       dry_run_(metrics),

@@ -3,6 +3,7 @@
 #include "pkg/controller/cleanup/garbagecollector/garbage_collector.h"
 #include "pkg/controller/cleanup/namespaces/controller.h"
 #include "pkg/controller/cleanup/podgc/controller.h"
+#include "pkg/controller/cleanup/ttlafterfinished/controller.h"
 #include "pkg/controller/identity/bootstrapsigner/controller.h"
 #include "pkg/controller/identity/csrapproving/controller.h"
 #include "pkg/controller/identity/csrcleaner/controller.h"
@@ -21,7 +22,9 @@
 #include "pkg/controller/services/endpointslice/controller.h"
 #include "pkg/controller/services/endpointslicemirroring/controller.h"
 #include "pkg/controller/services/servicecidr/controller.h"
+#include "pkg/controller/workloads/cronjob/controller.h"
 #include "pkg/controller/workloads/deployment/controller.h"
+#include "pkg/controller/workloads/job/controller.h"
 #include "pkg/controller/workloads/replicaset/controller.h"
 
 namespace skiff::manager {
@@ -63,6 +66,9 @@ std::vector<controller::Definition> Registry() {
       controller::replicaset::Define(),
       controller::replicaset::DefineForReplicationControllers(),
       controller::deployment::Define(),
+      controller::job::Define(),
+      controller::cronjob::Define(),
+      controller::ttlafterfinished::Define(),
   };
 }
 

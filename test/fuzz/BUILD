@@ -7,6 +7,7 @@ skiff_library(
     textual_hdrs = ["//pkg/api:wire_test.h"],
     deps = [
         "//pkg/controller/services",
+        "//pkg/controller/workloads/cronjob",
         "//test/certificates",
     ],
 )

@@ -21,11 +21,14 @@ extern const Target kJson;
 extern const Target kValues;
 extern const Target kSelectors;
 extern const Target kCsr;
+extern const Target kSchedules;
 
 // An input of kProtobuf or kJson that makes up an object by `rolls`, for each type that is decoded.
 std::vector<std::string> TwinInputs(std::string_view rolls);
 
-inline std::vector<Target> AllTargets() { return {kProtobuf, kJson, kValues, kSelectors, kCsr}; }
+inline std::vector<Target> AllTargets() {
+  return {kProtobuf, kJson, kValues, kSelectors, kSchedules, kCsr};
+}
 
 inline void Require(bool holds, std::string_view property) {
   if (holds) return;

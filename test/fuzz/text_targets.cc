@@ -1,5 +1,5 @@
-// The targets for text values and selectors, each against a slow and obvious model, and libFuzzer's
-// way in to all targets.
+// The targets for text values, selectors and schedules, each against a slow and obvious model, and
+// libFuzzer's way in to all targets.
 
 #include <algorithm>
 #include <ctime>
@@ -12,6 +12,7 @@
 #include "pkg/api/quantity.h"
 #include "pkg/base/strings.h"
 #include "pkg/controller/services/selector_index.h"
+#include "pkg/controller/workloads/cronjob/schedule.h"
 #include "test/fuzz/targets.h"
 
 namespace skiff::fuzz {
@@ -182,6 +183,37 @@ std::vector<std::string> SelectorSeeds() {
           "S  a  x=1\nS  b \nP  p  x=1\n"};
 }
 
+void CheckSchedule(std::string_view text) {
+  using controller::cronjob::Schedule;
+  using controller::cronjob::Second;
+  const Result<Schedule> schedule = Schedule::Parse(text, {});
+  if (!schedule) return;
+  constexpr Second kFrom = std::chrono::sys_days(std::chrono::year(2030) / 1 / 1);
+  const Second after = kFrom + std::chrono::seconds(std::hash<std::string_view>()(text) % 40'000'000);
+  const std::optional<Second> next = schedule->Next(after);
+  Require(!next || *next > after, "the next start lies ahead");
+  if (!next || schedule->every) return;
+  Require(schedule->Next(*next - 1s) == next && schedule->Next(after + (*next - after) / 2) == next,
+          "no start lies before the next");
+  const std::time_t shown = (*next + schedule->zone.SpanFrom(*next).offset).time_since_epoch().count();
+  std::tm clock{};
+  gmtime_r(&shown, &clock);
+  const auto has = [](const Schedule::Values& values, int value) {
+    return values.test(static_cast<size_t>(value));
+  };
+  const bool by_number = has(schedule->days, clock.tm_mday);
+  const bool by_weekday = has(schedule->weekdays, clock.tm_wday);
+  Require(clock.tm_sec == 0 && has(schedule->minutes, clock.tm_min) &&
+              has(schedule->hours, clock.tm_hour) && has(schedule->months, clock.tm_mon + 1) &&
+              (schedule->either_day ? by_number || by_weekday : by_number && by_weekday),
+          "the clock shows a matching minute at a start");
+}
+
+std::vector<std::string> ScheduleSeeds() {
+  return {"*/15 3-9/2,22 ? jan-Jun,12 MON-fri", "+07\t4 29-31 2 3,*", "@every 1h30m10.9s", "@weekly",
+          "CRON_TZ=America/Santiago 0 0,23 */10 * 0"};
+}
+
 const Target* chosen = nullptr;
 
 }  // namespace
@@ -189,6 +221,7 @@ const Target* chosen = nullptr;
 const Target kValues{"values", &CheckValues, &ValueSeeds};
 const Target kSelectors{"selectors", [](std::string_view script) { SelectorScript().Run(script); },
                         &SelectorSeeds};
+const Target kSchedules{"schedules", &CheckSchedule, &ScheduleSeeds};
 
 // hack/fuzz names the target and a folder for its seeds in the environment.
 extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** /*arguments*/) {

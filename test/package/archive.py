@@ -11,6 +11,7 @@ import tarfile
 from pathlib import Path
 
 from package._roots import QUIET, expect_main_job, finish, inside, made, put, unpack
+from scenarios._job import CRON_JOB, await_run, hours_ago, make_cron_job
 from scenarios._runtime import expect_action, folder, kubeconfig
 
 from harness.scenario import beyond
@@ -33,6 +34,20 @@ def does_its_job_in_an_empty_root(t):
     manager = t.launch(inside(root, "bin/skiff", flag, *QUIET, "--namespace-deletion-delay=0s"))
     expect_main_job(t)
     assert manager.stop(signal.SIGTERM) == 0
+
+
+@beyond
+def brings_its_own_time_zones(t):
+    root = unpack(t)
+    put(root, "ca.crt", t.cluster.ca_file.read_text())
+    flag = put_kubeconfig(t, root, f"https://127.0.0.1:{t.cluster.port}", certificate_authority="ca.crt")
+    before, due = hours_ago(1, 0)
+    cron_job = make_cron_job(t, last=before, timeZone="Asia/Kathmandu")
+    manager = t.launch(inside(root, "bin/skiff", flag, *QUIET, f"--controllers={CRON_JOB}"))
+    await_run(t, cron_job, due)
+    version = (root / "lib/skiff/zoneinfo/tzdata.zi").read_text().split()[2]
+    loaded = rf"time zones: version {version}, from \S*lib/skiff/zoneinfo"
+    t.eventually("the log names the data", lambda: re.search(loaded, manager.log.read_text()))
 
 
 @beyond
@@ -68,7 +83,7 @@ def loads_only_its_own_files_and_passes_its_environment_on(t):
     assert {entry for entry in inherited if not entry.startswith("KUBERNETES_EXEC_INFO=")} == set(environment)
     assert (folder(t) / "comm").read_text() == "skiff\n"
     mapped = {Path(path) for path in re.findall(r" (/.*)", (folder(t) / "maps").read_text())}
-    assert mapped == {path.resolve() for path in (root / "lib/skiff").iterdir()}, mapped
+    assert mapped == {path.resolve() for path in (root / "lib/skiff").iterdir() if path.is_file()}, mapped
 
 
 @beyond

@@ -17,13 +17,17 @@ Claim PlanClaim(const api::Workload& owner, const api::ObjectMeta& object,
 }
 
 client::Patch ClaimPatch(Claim claim, const api::Resource& resource, const api::ObjectMeta& owner,
-                         const api::ObjectMeta& object) {
+                         const api::ObjectMeta& object, std::string_view finalizer) {
   const bool adopts = claim == Claim::kAdopt;
   const Json reference = adopts ? api::ToJson(ControllerReference(resource, owner))
                                 : Json::Object({{"$patch", "delete"}, {"uid", owner.uid}});
-  const Json metadata = Json::Object({{"uid", object.uid},
+  Json metadata = Json::Object({{"uid", object.uid},
                                       {"resourceVersion", object.resource_version},
                                       {"ownerReferences", Json::Array({reference})}});
+  if (!finalizer.empty()) {
+    metadata.Set(adopts ? "finalizers" : "$deleteFromPrimitiveList/finalizers",
+                 Json::Array({finalizer}));
+  }
   return {.type = client::PatchType::kStrategic,
           .body = Json::Object({{"metadata", metadata}}),
           .reason = StrCat(resource.kind, ' ', owner.name, adopts ? " adopts it" : " releases it")};

@@ -16,6 +16,6 @@ Claim PlanClaim(const api::Workload& owner, const api::ObjectMeta& object,
 // Leaves other owners in place, and fails on any other version of the object, since the decision
 // rests on its labels. REQUIRES: `claim` is kAdopt or kRelease.
 client::Patch ClaimPatch(Claim claim, const api::Resource& resource, const api::ObjectMeta& owner,
-                         const api::ObjectMeta& object);
+                         const api::ObjectMeta& object, std::string_view finalizer = {});
 
 }  // namespace skiff::controller::workloads

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <compare>
+#include <functional>
 
 namespace skiff::controller::workloads {
 namespace {
@@ -21,10 +22,10 @@ struct Rank {
   bool ready = false;
   std::int32_t cost = 0;
   std::int64_t roominess = 0;
-  int ready_for = 0;
+  std::int64_t ready_for = 0;
   std::int64_t steadiness = 0;
   std::int64_t sidecar_steadiness = 0;
-  int age = 0;
+  std::int64_t age = 0;
   std::string_view uid;
 
   auto operator<=>(const Rank&) const = default;
@@ -46,15 +47,30 @@ Rank RankOf(const api::Pod& pod, const Crowding& crowding, Time now) {
           .uid = pod.meta.uid};
 }
 
-}  // namespace
+Rank PlainRankOf(const api::Pod& pod) {
+  const auto exact_age = [](Time since) { return -since.time_since_epoch().count(); };
+  Rank rank = RankOf(pod, {}, Time());
+  rank.cost = 0;
+  rank.ready_for = exact_age(IsReady(pod) ? pod.ready_transition_time.value_or(Time::max()) : Time());
+  rank.age = exact_age(pod.creation_time);
+  return rank;
+}
 
-void SortForScaleDown(Pods& pods, const Crowding& crowding, Time now) {
+void SortBy(Pods& pods, const std::function<Rank(const api::Pod&)>& rank_of) {
   using Ranked = std::pair<Rank, PodPtr>;
   std::vector<Ranked> ranked;
   ranked.reserve(pods.size());
-  for (const PodPtr& pod : pods) ranked.emplace_back(RankOf(*pod, crowding, now), pod);
+  for (const PodPtr& pod : pods) ranked.emplace_back(rank_of(*pod), pod);
   std::ranges::sort(ranked, {}, &Ranked::first);
   std::ranges::transform(ranked, pods.begin(), &Ranked::second);
 }
+
+}  // namespace
+
+void SortForScaleDown(Pods& pods, const Crowding& crowding, Time now) {
+  SortBy(pods, [&](const api::Pod& pod) { return RankOf(pod, crowding, now); });
+}
+
+void SortInPlainOrder(Pods& pods) { SortBy(pods, PlainRankOf); }
 
 }  // namespace skiff::controller::workloads

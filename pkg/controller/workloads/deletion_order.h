@@ -14,4 +14,7 @@ using Crowding = std::unordered_map<Symbol, size_t>;
 // Ages count only by their order of magnitude, which spreads a scale-down over pods of similar age.
 void SortForScaleDown(Pods& pods, const Crowding& crowding, Time now);
 
+// The same without the cost and the crowding, and with exact ages.
+void SortInPlainOrder(Pods& pods);
+
 }  // namespace skiff::controller::workloads

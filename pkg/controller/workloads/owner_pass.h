@@ -26,6 +26,7 @@ class OwnerPass {
   using Dependents = std::vector<api::Ptr<Dependent>>;
 
   struct Options {
+    std::string_view finalizer;                     // Adoption adds it, and release removes it.
     bool (*claimable)(const Dependent&) = nullptr;  // Unset: all are.
     bool reads_json = false;                        // Whether each live read fills `json`.
   };
@@ -68,7 +69,8 @@ class OwnerPass {
       if (claim == Claim::kKeep) counted.push_back(candidate);
       if (claim != Claim::kAdopt && claim != Claim::kRelease) continue;
       const Result<api::Ptr<Dependent>> stored =
-          Patch(candidate, ClaimPatch(claim, Owner::kResource, owner_->meta, candidate->meta));
+          Patch(candidate, ClaimPatch(claim, Owner::kResource, owner_->meta, candidate->meta,
+                                      options_.finalizer));
       if (stored && claim == Claim::kAdopt) counted.push_back(*stored ? *stored : candidate);
       if (!stored && !stored.error().IsNotFound()) status = stored.error();
     }

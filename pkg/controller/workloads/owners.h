@@ -37,6 +37,21 @@ class Owners {
         {.on_update = Changed(&Dependent::labels, &api::ObjectMeta::owners), .replay = false});
   }
 
+  // Instead of Wire, for owners of very many dependents: only a new generation queues one at once,
+  // and other changes are gathered for the trigger's delay.
+  void WireGathering(ControlLoop& loop, Trigger<Dependent> trigger) {
+    queue_ = &loop.queue();
+    owners().cache().AddHandler([this, delay = trigger.delay](const Owner* was, const Owner* is) {
+      if (is == nullptr) dependents_.Forget(ControlledBy(was->meta));
+      if (was && is && was->generation == is->generation) queue_->AddAfter(is->meta.key(), delay);
+    });
+    loop.For(owners().cache(), {.on_update = Changed(&Owner::generation)});
+    loop.Owns(dependents_.cache(), owners().cache(), trigger);
+    trigger.on_update = Changed(&Dependent::labels, &api::ObjectMeta::owners);
+    trigger.replay = false;
+    loop.Watches(dependents_.cache(), std::bind_front(&Owners::Adopters, this), trigger);
+  }
+
   // Null where a pass has nothing to work on.
   api::Ptr<Owner> Find(const api::ObjectKey& key) {
     api::Ptr<Owner> owner = owners_.cache().Find(key) ? owners_.Find(key) : nullptr;

@@ -31,11 +31,24 @@ Status PodControl::Create(const api::ObjectMeta& owner, const Json& pod, std::st
 
 Status PodControl::Delete(const api::ObjectMeta& owner, const api::Pod& pod,
                           std::string_view reason, const std::stop_token& stop) {
-  Status outcome = pods_.Delete(pod,
-                                {.uid = pod.meta.uid,
-                                 .resource_version = pod.meta.resource_version,
-                                 .reason = std::string(reason)},
-                                stop);
+  const client::Deletion deletion{.uid = pod.meta.uid,
+                                  .resource_version = pod.meta.resource_version,
+                                  .reason = std::string(reason)};
+  return Announce(owner, pod, pods_.Delete(pod, deletion, stop));
+}
+
+Status PodControl::DeleteAnyVersion(const api::ObjectMeta& owner, const api::Pod& pod,
+                                    std::string_view reason, const std::stop_token& stop) {
+  Status outcome = pods_.Delete(pod, {.uid = pod.meta.uid, .reason = std::string(reason)}, stop);
+  // A conflict can also be the server's own, and only this one says that the pod is gone.
+  if (!outcome.IsConflict() || !outcome.message().contains("UID in")) {
+    return Announce(owner, pod, std::move(outcome));
+  }
+  pods_.RecordAbsence(std::make_shared<api::Pod>(pod));
+  return {};
+}
+
+Status PodControl::Announce(const api::ObjectMeta& owner, const api::Pod& pod, Status outcome) {
   if (outcome.ProvesAbsent(pod.meta.name)) return {};
   if (outcome.ok() && !client_.dry_run()) {
     Tell(owner, client::kNormal, "SuccessfulDelete", StrCat("Deleted pod: ", pod.meta.name));

@@ -19,11 +19,16 @@ class PodControl {
   Status Delete(const api::ObjectMeta& owner, const api::Pod& pod, std::string_view reason,
                 const std::stop_token& stop);
 
+  // Whatever has changed since. A namesake is spared, and then the pod is gone already.
+  Status DeleteAnyVersion(const api::ObjectMeta& owner, const api::Pod& pod,
+                          std::string_view reason, const std::stop_token& stop);
+
   // Whether the owner's users should hear of a write that ended so.
   static bool CreationFailed(const Status& outcome);
   static bool DeletionFailed(const Status& outcome);
 
  private:
+  Status Announce(const api::ObjectMeta& owner, const api::Pod& pod, Status outcome);
   void Tell(const api::ObjectMeta& owner, std::string_view type, std::string_view reason,
             std::string message);
 

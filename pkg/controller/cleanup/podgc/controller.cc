@@ -67,6 +67,7 @@ PodGc::PodGc(Context& context)
       client_(context.client),
       clock_(context.clock),
       threshold_(context.settings.Get(kTerminatedThreshold)),
+      ttl_(context.settings.Get(kTerminatedTtl)),
       counts_(context.metrics),
       expired_(context.MakeQueue({.name = "orphaned_pods_nodes"})),
       loop_(context, {.name = "pod_gc_sweeps"}, 1,
@@ -85,13 +86,17 @@ void PodGc::Run(const std::stop_token& stop) {
 void PodGc::Sweep(const std::stop_token& stop) {
   const Pods all_pods = pods_.List();
   counts_.DropIdle(all_pods, clock_.Now());
-  const Garbage garbage = FindGarbage(all_pods, nodes_.List(), threshold_);
+  std::optional<Time> expiry;
+  if (ttl_ > 0s) expiry = clock_.WallNow() - std::chrono::ceil<Time::duration>(ttl_);
+  const Garbage garbage = FindGarbage(all_pods, nodes_.List(), threshold_, expiry);
   ForEachInParallel(garbage.terminated.size(), kPodsAtOnce, [&](size_t index) {
     ForceDelete(*garbage.terminated[index], kTerminated, stop);
   });
   for (const auto& [node, pods] : garbage.out_of_service) CollectOutOfService(node, pods, stop);
   CollectOrphans(garbage.orphaned, stop);
   for (const auto& pod : garbage.unscheduled) ForceDelete(*pod, kUnscheduled, stop);
+  ForEachInParallel(garbage.expired.size(), kPodsAtOnce,
+                    [&](size_t index) { ForceDelete(*garbage.expired[index], kExpired, stop); });
 }
 
 // On a node that is back, a forced deletion would let a pod's successor run beside it.
@@ -173,7 +178,7 @@ Definition Define() {
           .alias = "podgc",
           .client_name = "pod-garbage-collector",
           .event_source = "pod-garbage-collector",
-          .settings = {kTerminatedThreshold},
+          .settings = {kTerminatedThreshold, kTerminatedTtl},
           .create = Create<PodGc>,
           .rights = {ToWatch("", {"nodes", "pods"}),
                      {"", {"nodes"}, {"get"}},

@@ -18,6 +18,14 @@ inline constexpr settings::Setting<int> kTerminatedThreshold{
      .help = "How many terminated pods are kept. 0 or less keeps all.",
      .configz = "PodGCController.TerminatedPodGCThreshold"}};
 
+inline constexpr settings::Setting<Duration> kTerminatedTtl{
+    {.flag = "terminated-pod-ttl",
+     .key = "podGC.terminatedPodTTL",
+     .preset = "0s",
+     .help = "How long a pod is kept after it has finished, unless a Job controls it. 0 sets no "
+             "limit.",
+     .min = 0}};
+
 // The metrics of forced deletions, by namespace and rule. Thread-safe.
 class DeletionCounts {
  public:
@@ -41,7 +49,7 @@ class DeletionCounts {
   metrics::Subscription reporting_;
 };
 
-// Force-deletes pods that no kubelet will finish, and terminated ones above a threshold.
+// Force-deletes pods that no kubelet will finish, and terminated ones that are too many or too old.
 class PodGc final : public Controller {
  public:
   explicit PodGc(Context& context);
@@ -64,6 +72,7 @@ class PodGc final : public Controller {
   Clock& clock_;
   FailureLog failures_{clock_};
   const int threshold_;
+  const Duration ttl_;
 
   DeletionCounts counts_;
   std::map<Symbol, Instant> missing_since_;  // Names of nodes in quarantine.

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "pkg/controller/ownership.h"
 #include "pkg/controller/pod_disruption.h"
 #include "pkg/controller/taints.h"
 
@@ -20,6 +21,32 @@ bool IsHeldByFinalizers(const api::Pod& pod) {
 }
 
 bool NeedsWrite(const api::Pod& pod) { return !IsHeldByFinalizers(pod) || !pod.finished(); }
+
+// When its last container ended. Nothing if one was still to run, or is reported as running: the
+// others' times then say nothing of the pod's.
+std::optional<Time> EndOf(const api::Pod& pod) {
+  std::optional<Time> latest;
+  bool main_ended = false;
+  bool main_open = false;
+  bool init_failed = false;
+  for (const api::PodProgress::Container& container : pod.progress().containers) {
+    // A kubelet reports the start of 1970 for a time that it never learnt.
+    const bool ended = container.finish_time > Time();
+    if (ended) latest = std::max(latest, container.finish_time);
+    if (!container.init) (ended ? main_ended : main_open) = true;
+    if (container.init && !container.sidecar && ended && container.exit_code != 0) {
+      init_failed = true;
+    }
+  }
+  return init_failed || (main_ended && !main_open) ? latest : std::nullopt;
+}
+
+bool HasExpired(const api::Pod& pod, Time expiry) {
+  if (!pod.finished()) return false;
+  const api::OwnerReference* controller = ControllerOf(pod.meta);
+  return (controller == nullptr || controller->kind != "Job") &&
+         EndOf(pod).value_or(expiry) < expiry;
+}
 
 Pods TerminatedExcess(const Pods& pods, int threshold) {
   if (threshold <= 0) return {};
@@ -49,7 +76,7 @@ bool IsOutOfService(const api::Node& node) {
 }
 
 Garbage FindGarbage(const Pods& pods, const std::vector<api::Ptr<api::Node>>& nodes,
-                    int threshold) {
+                    int threshold, std::optional<Time> expiry) {
   Garbage garbage;
   std::unordered_set<const api::Pod*> taken;
   for (const auto& pod : TerminatedExcess(pods, threshold)) {
@@ -61,7 +88,9 @@ Garbage FindGarbage(const Pods& pods, const std::vector<api::Ptr<api::Node>>& no
   for (const auto& node : nodes) out_of_service.emplace(node->meta.name, IsOutOfService(*node));
   for (const auto& pod : pods) {
     if (!NeedsWrite(*pod) || taken.contains(pod.get())) continue;
-    if (pod->node_name.empty()) {
+    if (expiry && HasExpired(*pod, *expiry)) {
+      garbage.expired.push_back(pod);
+    } else if (pod->node_name.empty()) {
       if (pod->meta.terminating()) garbage.unscheduled.push_back(pod);
     } else if (const auto node = out_of_service.find(pod->node_name);
                node == out_of_service.end()) {

@@ -21,6 +21,8 @@ struct Rule {
 };
 inline constexpr Rule kTerminated{.name = "terminated",
                                   .reason = "there are more terminated pods than the threshold"};
+inline constexpr Rule kExpired{.name = "expired",
+                               .reason = "it finished longer ago than --terminated-pod-ttl"};
 inline constexpr Rule kOutOfService{.name = "out-of-service",
                                     .reason = "it is terminating on a node that is out of service"};
 inline constexpr Rule kOrphaned{
@@ -32,12 +34,15 @@ inline constexpr Rule kUnscheduled{.name = "unscheduled",
 // nodes has yet to be confirmed.
 struct Garbage {
   Pods terminated;
+  Pods expired;
   PodsByNode out_of_service;
   PodsByNode orphaned;
   Pods unscheduled;
 };
 
-Garbage FindGarbage(const Pods& pods, const std::vector<api::Ptr<api::Node>>& nodes, int threshold);
+// Pods that ended before `expiry` have expired, but for those of Jobs.
+Garbage FindGarbage(const Pods& pods, const std::vector<api::Ptr<api::Node>>& nodes, int threshold,
+                    std::optional<Time> expiry = std::nullopt);
 
 bool IsOutOfService(const api::Node& node);
 

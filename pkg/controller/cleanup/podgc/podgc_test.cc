@@ -68,6 +68,28 @@ TEST(FindGarbage, TerminatedExcessGoesEvictedFirstThenByAgeAndName) {
   }
 }
 
+TEST(FindGarbage, OnlyAPodWithAKnownEndExpires) {
+  using Container = api::PodProgress::Container;
+  const Container old{.exit_code = 0, .finish_time = kLongAgo};
+  const Container recent{.exit_code = 0, .finish_time = kLongAgo + 2h};
+  const auto ended = [](std::string_view name, const std::vector<Container>& containers,
+                        std::string_view owner = "ReplicaSet", std::string_view phase = "Failed") {
+    api::Pod pod = InPhase(name, phase);
+    pod.meta.owners = {{.kind = owner, .controller = true}};
+    pod.progress_part = {{.containers = containers}};
+    return pod;
+  };
+  const Pods pods = Share(
+      {ended("old", {old, old}), ended("recent", {old, recent}), ended("timeless", {}),
+       ended("half", {old, {}}), ended("epoch", {{.exit_code = 137, .finish_time = Time()}}),
+       ended("init-passed", {{}, {.init = true, .exit_code = 0, .finish_time = kLongAgo}}),
+       ended("init-failed", {{}, {.init = true, .exit_code = 1, .finish_time = kLongAgo}}),
+       ended("job", {old}, "Job"), ended("running", {old}, "ReplicaSet", "Running")});
+  const auto nodes = Share({MakeNode("node")});
+  EXPECT_EQ(Names(FindGarbage(pods, nodes, 0, kLongAgo + 1h).expired), "old init-failed");
+  EXPECT_EQ(Names(FindGarbage(pods, nodes, 0).expired), "");
+}
+
 TEST(FindGarbage, EachPodFallsUnderOneRuleAtMost) {
   const Garbage garbage = FindGarbage(
       Share({Terminating(MakePod("down", "down")), MakePod("not-terminating", "down"),

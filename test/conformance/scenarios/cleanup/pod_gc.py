@@ -2,9 +2,10 @@
 
 import time
 
+from scenarios._job import HOUR, container, controlled_by, make_job
 from scenarios._nodes import condition, make_node, make_pod, taint
 
-from harness.scenario import path_of, scenario
+from harness.scenario import beyond, path_of, scenario
 
 POD_GC = "pod-garbage-collector-controller"
 HELD = {"finalizers": ["example.com/hold"]}  # keeps a force-deleted pod readable
@@ -89,3 +90,18 @@ def terminating_pods_leave_a_node_that_is_out_of_service_and_not_ready(t):
     assert t.current(held)["status"]["phase"] == "Failed"
     assert not condition(t.current(held), "DisruptionTarget")
     t.consistently("the others stay", lambda: all(t.current(pod) == pod for pod in staying))
+
+
+@beyond
+def pods_that_finished_longer_ago_than_their_time_to_live_go(t):
+    def ended(name, seconds_ago, phase="Succeeded", **meta):
+        statuses = [container(0, seconds_ago)] if seconds_ago else []
+        return make_pod(t, name, node, meta=meta, phase=phase, containerStatuses=statuses)
+
+    node, owner = make_node(t, "node"), t.create("v1", "ConfigMap", "owner")
+    old = [ended("old", HOUR), ended("owned", HOUR, "Failed", ownerReferences=controlled_by(owner))]
+    kept = [ended("recent", 60), ended("timeless", None, "Failed"), ended("running", HOUR, "Running")]
+    kept.append(ended("of-a-job", HOUR, ownerReferences=controlled_by(make_job(t))))
+    t.start(POD_GC, "--terminated-pod-ttl=30m")
+    t.eventually("the old pods go", lambda: not any(map(t.current, old)))
+    t.consistently("the others stay", lambda: all(t.current(pod) == pod for pod in kept))

@@ -1,0 +1,21 @@
+load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
+
+skiff_library(
+    name = "cronjob",
+    visibility = [
+        "//pkg/manager:__pkg__",
+        "//test/fuzz:__pkg__",
+    ],
+    deps = [
+        "//pkg/api/batch",
+        "//pkg/controller/workloads",
+    ],
+)
+
+skiff_test(
+    name = "cronjob_test",
+    deps = [
+        ":cronjob",
+        "//test/fakes",
+    ],
+)
