@@ -33,6 +33,7 @@ skiff_library(
         "//pkg/controller/services/endpointslicemirroring",
         "//pkg/controller/services/servicecidr",
         "//pkg/controller/workloads/cronjob",
+        "//pkg/controller/workloads/daemonset",
         "//pkg/controller/workloads/deployment",
         "//pkg/controller/workloads/job",
         "//pkg/controller/workloads/replicaset",

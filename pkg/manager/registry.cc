@@ -23,6 +23,7 @@
 #include "pkg/controller/services/endpointslicemirroring/controller.h"
 #include "pkg/controller/services/servicecidr/controller.h"
 #include "pkg/controller/workloads/cronjob/controller.h"
+#include "pkg/controller/workloads/daemonset/controller.h"
 #include "pkg/controller/workloads/deployment/controller.h"
 #include "pkg/controller/workloads/job/controller.h"
 #include "pkg/controller/workloads/replicaset/controller.h"
@@ -69,6 +70,7 @@ std::vector<controller::Definition> Registry() {
       controller::job::Define(),
       controller::cronjob::Define(),
       controller::ttlafterfinished::Define(),
+      controller::daemonset::Define(),
   };
 }
 

@@ -29,6 +29,7 @@ class OwnerPass {
     std::string_view finalizer;                     // Adoption adds it, and release removes it.
     bool (*claimable)(const Dependent&) = nullptr;  // Unset: all are.
     bool reads_json = false;                        // Whether each live read fills `json`.
+    Claim (*plan_claim)(const Owner&, const Dependent&) = nullptr;  // In place of PlanClaim.
   };
 
   OwnerPass(Owners<Owner, Dependent>& all, api::Ptr<Owner> owner, Options options,
@@ -37,9 +38,7 @@ class OwnerPass {
         options_(options),
         stop_(std::move(stop)),
         group_(ControlledBy(owner->meta)),
-        owner_(std::move(owner)) {
-    Look();
-  }
+        owner_(std::move(owner)) {}
 
   // Each call below may replace both with what it has read: plan again afterwards.
   const Owner& owner() const { return *owner_; }
@@ -54,9 +53,10 @@ class OwnerPass {
   // Adopts and releases, and returns the dependents that count. After an error their number is not
   // known, and nothing may be created or deleted.
   Result<Dependents> ClaimAll() {
+    if (!looked_) Look();
     Status status = dependents().UntilOverdue(group_) == 0s ? List() : Status();
     const auto takes_a_write = [&](const api::Ptr<Dependent>& candidate) {
-      const Claim claim = PlanClaim(*owner_, candidate->meta, candidate->labels);
+      const Claim claim = ClaimOn(*candidate);
       return claim == Claim::kAdopt || claim == Claim::kRelease;
     };
     if (status.ok() && !owner_read_ && std::ranges::any_of(candidates_, takes_a_write)) {
@@ -65,7 +65,7 @@ class OwnerPass {
     if (!status.ok()) return status;
     Dependents counted;
     for (const api::Ptr<Dependent>& candidate : candidates_) {
-      const Claim claim = PlanClaim(*owner_, candidate->meta, candidate->labels);
+      const Claim claim = ClaimOn(*candidate);
       if (claim == Claim::kKeep) counted.push_back(candidate);
       if (claim != Claim::kAdopt && claim != Claim::kRelease) continue;
       const Result<api::Ptr<Dependent>> stored =
@@ -75,8 +75,11 @@ class OwnerPass {
       if (!stored && !stored.error().IsNotFound()) status = stored.error();
     }
     if (!status.ok()) return status;
+    claimed_ = true;
     return candidates_ = std::move(counted);
   }
+  // Whether a live list has brought dependents that ClaimAll has yet to go through.
+  bool has_unclaimed() const { return looked_ && !claimed_; }
 
   // Whether the pass may create, delete and resize on the strength of what it has claimed.
   bool confirmed() { return owner_read_ && !dependents().InDoubt(group_); }
@@ -105,7 +108,7 @@ class OwnerPass {
   Dependents Recount() {
     Dependents counted = dependents().Lookup(group_);
     std::erase_if(counted, [&](const api::Ptr<Dependent>& each) {
-      return !IsClaimable(*each) || !owner_->selector.Matches(each->labels);
+      return !IsClaimable(*each) || ClaimOn(*each) != Claim::kKeep;
     });
     return counted;
   }
@@ -149,6 +152,11 @@ class OwnerPass {
     return options_.claimable == nullptr || options_.claimable(dependent);
   }
 
+  Claim ClaimOn(const Dependent& dependent) const {
+    return options_.plan_claim != nullptr ? options_.plan_claim(*owner_, dependent)
+                                          : PlanClaim(*owner_, dependent.meta, dependent.labels);
+  }
+
   UntypedOverlay::Scope Scope() const {
     return {.group = group_,
             .also = OrphansIn(owner_->meta.ns),
@@ -161,7 +169,8 @@ class OwnerPass {
   void Look() {
     candidates_ = dependents().Lookup(group_, OrphansIn(owner_->meta.ns));
     std::erase_if(candidates_, [&](const auto& each) { return !IsClaimable(*each); });
-    owner_read_ = false;
+    looked_ = true;
+    claimed_ = owner_read_ = false;
   }
 
   Status List() {
@@ -208,6 +217,8 @@ class OwnerPass {
   JsonValue json_;
   int json_connection_ = 0;
   Dependents candidates_;
+  bool looked_ = false;
+  bool claimed_ = false;
   bool owner_read_ = false;
   bool gone_ = false;  // A live read has shown that the owner no longer exists.
 };

@@ -3,6 +3,7 @@
 #include <glog/logging.h>
 
 #include <functional>
+#include <memory>
 #include <utility>
 
 #include "pkg/api/workload.h"
@@ -17,21 +18,29 @@ namespace skiff::controller::workloads {
 template <std::derived_from<api::Workload> Owner, class Dependent>
 class Owners {
  public:
-  explicit Owners(Context& context)
+  explicit Owners(Context& context) : Owners(context, std::make_shared<Overlay<Owner>>(context)) {}
+  // Owners with two kinds of dependents share one overlay.
+  Owners(Context& context, std::shared_ptr<Overlay<Owner>> owners)
       : client_(context.client),
-        owners_(context),
-        by_namespace_(IndexByNamespace(owners_.cache())),
+        owners_(std::move(owners)),
+        by_namespace_(IndexByNamespace(owners_->cache())),
         dependents_(context, kControllerIndex, &ControllerKey,
                     {.on_overdue = std::bind_front(&Owners::OnOverdue, this)}) {}
 
   // `matters` says which updates of a dependent queue its controller.
-  void Wire(ControlLoop& loop, std::function<bool(const Dependent&, const Dependent&)> matters) {
+  using Matters = std::function<bool(const Dependent&, const Dependent&)>;
+  void Wire(ControlLoop& loop, Matters matters) {
+    WireDependents(loop, std::move(matters));
+    loop.For(owners_->cache());
+  }
+
+  // The same for the second kind.
+  void WireDependents(ControlLoop& loop, Matters matters) {
     queue_ = &loop.queue();
-    owners_.cache().AddHandler([this](const Owner* before, const Owner* after) {
+    owners_->cache().AddHandler([this](const Owner* before, const Owner* after) {
       if (after == nullptr) dependents_.Forget(ControlledBy(before->meta));
     });
-    loop.For(owners_.cache());
-    loop.Owns(dependents_.cache(), owners_.cache(), {.on_update = std::move(matters)});
+    loop.Owns(dependents_.cache(), owners_->cache(), {.on_update = std::move(matters)});
     loop.Watches(
         dependents_.cache(), std::bind_front(&Owners::Adopters, this),
         {.on_update = Changed(&Dependent::labels, &api::ObjectMeta::owners), .replay = false});
@@ -54,7 +63,7 @@ class Owners {
 
   // Null where a pass has nothing to work on.
   api::Ptr<Owner> Find(const api::ObjectKey& key) {
-    api::Ptr<Owner> owner = owners_.cache().Find(key) ? owners_.Find(key) : nullptr;
+    api::Ptr<Owner> owner = owners_->cache().Find(key) ? owners_->Find(key) : nullptr;
     if (!owner || IsUsable(owner->selector)) return owner;
     LOG(WARNING) << Owner::kResource.kind << ' ' << key
                  << " is left alone: its selector is empty, or has an unknown operator";
@@ -63,7 +72,7 @@ class Owners {
 
   client::Client& client() { return client_; }
   workqueue::WorkQueue& queue() { return *queue_; }
-  Overlay<Owner>& owners() { return owners_; }
+  Overlay<Owner>& owners() { return *owners_; }
   Overlay<Dependent>& dependents() { return dependents_; }
 
  private:
@@ -85,7 +94,7 @@ class Owners {
   }
 
   client::Client& client_;
-  Overlay<Owner> owners_;
+  const std::shared_ptr<Overlay<Owner>> owners_;
   const cache::Index<Owner> by_namespace_;
   Overlay<Dependent> dependents_;
   workqueue::WorkQueue* queue_ = nullptr;

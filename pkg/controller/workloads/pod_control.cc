@@ -15,10 +15,10 @@ bool PodControl::DeletionFailed(const Status& outcome) {
          !outcome.IsNotFound();
 }
 
-Status PodControl::Create(const api::ObjectMeta& owner, const Json& pod, std::string_view reason,
-                          const std::stop_token& stop) {
+Result<PodPtr> PodControl::CreateAndGet(const api::ObjectMeta& owner, const Json& pod,
+                                        std::string_view reason, const std::stop_token& stop) {
   const api::ObjectKey prefix{.ns = owner.ns, .name = StrCat(owner.name, '-')};
-  const Result<PodPtr> made =
+  Result<PodPtr> made =
       pods_.Record(ControlledBy(owner),
                    client::DynamicClient(client_).Create<api::Pod>(prefix, pod, reason, stop));
   if (made && *made != nullptr) {
@@ -26,7 +26,7 @@ Status PodControl::Create(const api::ObjectMeta& owner, const Json& pod, std::st
   } else if (CreationFailed(made.status())) {
     Tell(owner, client::kWarning, "FailedCreate", "Error creating: " + made.error().message());
   }
-  return made.status();
+  return made;
 }
 
 Status PodControl::Delete(const api::ObjectMeta& owner, const api::Pod& pod,

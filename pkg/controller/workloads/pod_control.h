@@ -13,7 +13,12 @@ class PodControl {
       : client_(context.client), events_(context.events), owners_(owners), pods_(pods) {}
 
   Status Create(const api::ObjectMeta& owner, const Json& pod, std::string_view reason,
-                const std::stop_token& stop);
+                const std::stop_token& stop) {
+    return CreateAndGet(owner, pod, reason, stop).status();
+  }
+  // Null in a dry run.
+  Result<PodPtr> CreateAndGet(const api::ObjectMeta& owner, const Json& pod,
+                              std::string_view reason, const std::stop_token& stop);
 
   // Only that very version. A pod that is gone already is a success.
   Status Delete(const api::ObjectMeta& owner, const api::Pod& pod, std::string_view reason,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pkg/base/strings.h"
+#include "pkg/controller/workloads/rollout_limits.h"
 
 namespace skiff::controller::deployment {
 namespace {
@@ -12,13 +13,6 @@ using Resizes = std::vector<Resize>;
 
 std::int32_t AsSize(Count count) {
   return static_cast<std::int32_t>(std::clamp<Count>(count, 0, INT32_MAX));
-}
-
-Count Resolve(const api::IntOrString& limit, Count replicas, bool round_up) {
-  const std::string_view text = limit.name;
-  if (text.empty()) return AsSize(limit.number);
-  const Count percent = AsSize(ParseNumber<Count>(text.substr(0, text.size() - 1)).value_or(0));
-  return AsSize(((percent * replicas) + (round_up ? 99 : 0)) / 100);
 }
 
 // Nothing if it is absent or malformed.
@@ -199,8 +193,9 @@ Step RollbackStep(const api::Deployment& deployment, const Sets& sets) {
 
 Limits LimitsOf(const api::Deployment& deployment) {
   if (!deployment.rolls()) return {};
-  Limits limits{.surge = Resolve(deployment.max_surge, deployment.replicas, true),
-                .unavailable = Resolve(deployment.max_unavailable, deployment.replicas, false)};
+  Limits limits{.surge = workloads::ResolveLimit(deployment.max_surge, deployment.replicas, true),
+                .unavailable = workloads::ResolveLimit(deployment.max_unavailable,
+                                                       deployment.replicas, false)};
   if (limits.surge == 0 && limits.unavailable == 0) limits.unavailable = 1;
   limits.unavailable = std::min<Count>(limits.unavailable, deployment.replicas);
   return limits;
