@@ -37,6 +37,7 @@ skiff_library(
         "//pkg/controller/workloads/deployment",
         "//pkg/controller/workloads/job",
         "//pkg/controller/workloads/replicaset",
+        "//pkg/controller/workloads/statefulset",
         "//pkg/leaderelection",
         "//pkg/server",
     ],

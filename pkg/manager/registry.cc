@@ -27,6 +27,7 @@
 #include "pkg/controller/workloads/deployment/controller.h"
 #include "pkg/controller/workloads/job/controller.h"
 #include "pkg/controller/workloads/replicaset/controller.h"
+#include "pkg/controller/workloads/statefulset/controller.h"
 
 namespace skiff::manager {
 
@@ -71,6 +72,7 @@ std::vector<controller::Definition> Registry() {
       controller::cronjob::Define(),
       controller::ttlafterfinished::Define(),
       controller::daemonset::Define(),
+      controller::statefulset::Define(),
   };
 }
 
