@@ -24,6 +24,10 @@
 #include "pkg/controller/services/servicecidr/controller.h"
 #include "pkg/controller/workloads/cronjob/controller.h"
 #include "pkg/controller/workloads/daemonset/controller.h"
+#include "pkg/controller/storage/binder/controller.h"
+#include "pkg/controller/storage/ephemeral/controller.h"
+#include "pkg/controller/storage/expander/controller.h"
+#include "pkg/controller/storage/protection/controller.h"
 #include "pkg/controller/workloads/deployment/controller.h"
 #include "pkg/controller/workloads/job/controller.h"
 #include "pkg/controller/workloads/replicaset/controller.h"
@@ -63,6 +67,13 @@ std::vector<controller::Definition> Registry() {
       controller::csrcleaner::Define(),
       controller::bootstrapsigner::Define(),
       controller::tokencleaner::Define(),
+      // Volumes and devices
+      controller::binder::Define(),
+      controller::protection::DefineForVolumes(),
+      controller::protection::DefineForClaims(),
+      controller::protection::DefineForAttributesClasses(),
+      controller::ephemeral::Define(),
+      controller::expander::Define(),
 
       // Workloads
       controller::replicaset::Define(),
