@@ -43,7 +43,14 @@ std::shared_ptr<Informer> SharedInformerFactory::ForType(const api::Resource& re
 
 std::shared_ptr<Informer> SharedInformerFactory::ForMetadata(const api::Resource& resource) {
   const std::scoped_lock lock(mutex_);
-  std::shared_ptr<Informer>& informer = informers_[resource.Name()];
+  std::string name = resource.Name();
+  // An older server may have the resource only at a version other than its type's.
+  if (const auto typed = informers_.find(name);
+      typed != informers_.end() && typed->second->IsOptional() && !typed->second->HasSynced() &&
+      typed->second->resource().version != resource.version) {
+    name += '[' + resource.version + ']';
+  }
+  std::shared_ptr<Informer>& informer = informers_[name];
   if (!informer) {
     // There may be a thousand of these, and a stalled one only delays collection.
     informer = std::make_shared<Informer>(metadata_client_, clock_,
@@ -66,7 +73,8 @@ bool SharedInformerFactory::Remove(const std::shared_ptr<Informer>& informer, En
 bool SharedInformerFactory::Release(const std::shared_ptr<Informer>& informer, Ending ending) {
   const std::scoped_lock lock(mutex_);
   const auto users = users_.find(informer.get());
-  if (users != users_.end() && --users->second > 0) return false;
+  // One that was removed meanwhile ends as its remover chose.
+  if (users == users_.end() || --users->second > 0) return false;
   return RemoveLocked(informer, ending);
 }
 
@@ -77,10 +85,8 @@ bool SharedInformerFactory::RemoveLocked(const std::shared_ptr<Informer>& inform
   if (ending == Ending::kAtOnce) informer->stop_.request_stop();
   informer->Wake();
   if (!informer->started_) informer->ended_ = true;
-  const auto entry = informers_.find(informer->resource().Name());
-  if (entry != informers_.end() && entry->second == informer) {
+  if (std::erase_if(informers_, [&](const auto& entry) { return entry.second == informer; }) > 0) {
     removed_.push_back(informer);
-    informers_.erase(entry);
   }
   return true;
 }

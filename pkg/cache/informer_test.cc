@@ -208,5 +208,31 @@ TEST_F(InformerTest, ARemovedInformerReadsItsOpenWatchToTheEnd) {
   EXPECT_NE(factory_.ForMetadata(widgets), informer);
 }
 
+TEST_F(InformerTest, AMetadataInformerEndsWithItsLastUser) {
+  using enum SharedInformerFactory::Ending;
+  const api::Resource widgets{.group = "g", .version = "v1", .plural = "widgets"};
+  const std::shared_ptr<Informer> informer = factory_.ForMetadata(widgets);
+  EXPECT_EQ(factory_.ForMetadata(widgets), informer);
+  EXPECT_FALSE(factory_.Release(informer, kAtOnce));
+  EXPECT_FALSE(informer->HasEnded());
+  EXPECT_TRUE(factory_.Release(informer, kAtOnce));
+  EXPECT_TRUE(informer->HasEnded());
+
+  const std::shared_ptr<Informer> removed = factory_.ForMetadata(widgets);
+  EXPECT_TRUE(factory_.Remove(removed, kAfterOpenWatch));
+  EXPECT_FALSE(factory_.Release(removed, kAtOnce));
+}
+
+TEST_F(InformerTest, AnOptionalTypeLeavesRoomForTheVersionThatIsServed) {
+  pods_.informer()->SetOptional();
+  const api::Resource older{.version = "v1beta1", .plural = "pods"};
+  const std::shared_ptr<Informer> informer = factory_.ForMetadata(older);
+  EXPECT_EQ(informer->resource(), older);
+  EXPECT_EQ(factory_.ForMetadata(older), informer);
+  EXPECT_EQ(factory_.ForMetadata(api::Pod::kResource), pods_.informer());
+  EXPECT_TRUE(factory_.Remove(informer, SharedInformerFactory::Ending::kAtOnce));
+  EXPECT_EQ(factory_.All().size(), 1);
+}
+
 }  // namespace
 }  // namespace skiff::cache

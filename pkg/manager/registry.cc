@@ -18,16 +18,19 @@
 #include "pkg/controller/nodes/nodelifecycle/controller.h"
 #include "pkg/controller/nodes/tainteviction/controller.h"
 #include "pkg/controller/nodes/ttl/controller.h"
+#include "pkg/controller/policy/autoscaler/controller.h"
+#include "pkg/controller/policy/disruption/controller.h"
+#include "pkg/controller/policy/resourcequota/controller.h"
 #include "pkg/controller/services/endpoints/controller.h"
 #include "pkg/controller/services/endpointslice/controller.h"
 #include "pkg/controller/services/endpointslicemirroring/controller.h"
 #include "pkg/controller/services/servicecidr/controller.h"
-#include "pkg/controller/workloads/cronjob/controller.h"
-#include "pkg/controller/workloads/daemonset/controller.h"
 #include "pkg/controller/storage/binder/controller.h"
 #include "pkg/controller/storage/ephemeral/controller.h"
 #include "pkg/controller/storage/expander/controller.h"
 #include "pkg/controller/storage/protection/controller.h"
+#include "pkg/controller/workloads/cronjob/controller.h"
+#include "pkg/controller/workloads/daemonset/controller.h"
 #include "pkg/controller/workloads/deployment/controller.h"
 #include "pkg/controller/workloads/job/controller.h"
 #include "pkg/controller/workloads/replicaset/controller.h"
@@ -53,6 +56,11 @@ std::vector<controller::Definition> Registry() {
       controller::podgc::Define(),
       controller::ipam::Define(),
       controller::ttl::Define(),
+
+      // Budgets, quotas and autoscalers
+      controller::disruption::Define(),
+      controller::resourcequota::Define(),
+      controller::autoscaler::Define(),
 
       // Accounts and roles
       controller::serviceaccount::Define(),

@@ -6,6 +6,7 @@ skiff_library(
     testonly = True,
     textual_hdrs = ["//pkg/api:wire_test.h"],
     deps = [
+        "//pkg/controller/policy",
         "//pkg/controller/services",
         "//pkg/controller/workloads/cronjob",
         "//test/certificates",

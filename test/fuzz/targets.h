@@ -19,15 +19,17 @@ struct Target {
 extern const Target kProtobuf;
 extern const Target kJson;
 extern const Target kValues;
+extern const Target kQuantities;
 extern const Target kSelectors;
 extern const Target kCsr;
 extern const Target kSchedules;
+extern const Target kQueries;
 
 // An input of kProtobuf or kJson that makes up an object by `rolls`, for each type that is decoded.
 std::vector<std::string> TwinInputs(std::string_view rolls);
 
 inline std::vector<Target> AllTargets() {
-  return {kProtobuf, kJson, kValues, kSelectors, kSchedules, kCsr};
+  return {kProtobuf, kJson, kValues, kQuantities, kSelectors, kQueries, kSchedules, kCsr};
 }
 
 inline void Require(bool holds, std::string_view property) {

@@ -11,6 +11,7 @@
 #include "pkg/api/ip.h"
 #include "pkg/api/quantity.h"
 #include "pkg/base/strings.h"
+#include "pkg/controller/policy/selectors.h"
 #include "pkg/controller/services/selector_index.h"
 #include "pkg/controller/workloads/cronjob/schedule.h"
 #include "test/fuzz/targets.h"
@@ -79,7 +80,7 @@ void CheckQuantity(std::string_view text) {
   } else if (!take("eE", 1).empty()) {
     const std::string_view sign = take("+-", 1) == "-" ? "-" : "";
     const std::string_view exponent = take(kDigits);
-    if (text.empty()) tens = ParseNumber<std::int8_t>(StrCat(sign, exponent));
+    if (text.empty()) tens = ParseNumber<std::int16_t>(StrCat(sign, exponent));
   }
   const std::string digits = StrCat(whole, fraction);
   if (!tens || digits.empty()) {
@@ -112,7 +113,91 @@ std::vector<std::string> ValueSeeds() {
   return {seeds.begin(), seeds.end()};
 }
 
-// Selectors arrive as maps, not as text. The input is a script, with one of these on each line:
+// Quantities with spaces between them.
+void CheckAmounts(std::string_view input) {
+  using api::Amount;
+  Amount sum;
+  Amount::Milli exact_sum = 0;
+  bool saturated = false;
+  for (const std::string_view text : Split(input, ' ')) {
+    CheckQuantity(text);
+    const std::optional<Amount> amount = Amount::Parse(text);
+    const std::optional<std::string> exact = api::ExactAmount(text);
+    Require(amount.has_value() == exact.has_value(), "both parsers take the same texts");
+    if (!amount) continue;
+    if (const std::optional<Amount> respelt = Amount::Parse(*exact)) {
+      Require(Amount(respelt->milli(), amount->notation()) == *amount, "spelling changes no value");
+    }
+    using enum Amount::Notation;
+    for (const Amount::Notation notation : {kDecimal, kBinary, kExponent}) {
+      const Amount shown(amount->milli(), notation);
+      Require(Amount::Parse(shown.ToString()) == shown, "an amount reads back");
+    }
+    sum += Amount(amount->milli());
+    if (!saturated) exact_sum += amount->milli();
+    saturated = saturated || Amount(exact_sum).milli() != exact_sum;
+    Require(saturated || sum.milli() == exact_sum, "a sum is exact until it saturates");
+  }
+}
+
+std::vector<std::string> AmountSeeds() {
+  return {"512Mi 1536Mi 1G", "0.1 0.2 1699m 100u 1n", "1Ei 8Ei 1Ki 1E 9223372036854775807",
+          "1e9 2E-3 +12e+31 -1.5Ki .5k 5.", "999999999999999999999999999999999 1e300 -1e300"};
+}
+
+// One term of a selector that the parser has taken, judged straight from its text.
+bool TermHolds(std::string term, const api::StringMap& labels) {
+  const bool absent = Trim(term).starts_with('!');
+  const bool negated = term.contains('!');
+  const bool is_set = term.contains('(');
+  const bool compares = term.contains('=');
+  std::erase_if(
+      term, [&](char c) { return c == '!' || (!is_set && std::string_view(" \t\r").contains(c)); });
+  const std::string_view text = Trim(term);
+  const std::string_view key = text.substr(0, text.find_first_of(" \t\r="));
+  const std::optional<Symbol> value = labels.Find(key);
+  if (compares) return (value == Symbol(text.substr(text.rfind('=') + 1))) != negated;
+  if (!is_set) return value.has_value() != absent;
+  const std::string listed = StrCat(text.substr(text.find('(') + 1));
+  const bool found = std::ranges::any_of(Split(listed, ','), [&](std::string_view each) {
+    return value == Symbol(Trim(each.substr(0, each.find(')'))));
+  });
+  return found != Trim(text.substr(key.size())).starts_with("notin");
+}
+
+// A selector as a Scale gives it, and then a line for each KEY=VALUE of a pod.
+void CheckQuery(std::string_view input) {
+  namespace policy = controller::policy;
+  const std::string_view text = input.substr(0, input.find('\n'));
+  const Result<api::LabelSelector> selector = policy::ParseSelector(text);
+  if (!selector) return;
+  api::StringMap labels;
+  for (const std::string_view line : Split(input.substr(text.size()), '\n')) {
+    const size_t sign = line.find('=');
+    if (sign != line.npos) labels = labels.With(line.substr(0, sign), line.substr(sign + 1));
+  }
+  bool wanted = true;
+  for (std::string_view rest = Trim(text); !rest.empty();) {
+    size_t end = rest.find_first_of(",(");
+    if (end != rest.npos && rest[end] == '(') end = rest.find(',', rest.find(')'));
+    wanted = TermHolds(std::string(rest.substr(0, end)), labels) && wanted;
+    rest = end == rest.npos ? "" : rest.substr(end + 1);
+  }
+  Require(selector->Matches(labels) == wanted, "a selector means what its terms say");
+  const std::string query = policy::QueryForm(*selector);
+  const Result<api::LabelSelector> again = policy::ParseSelector(query);
+  Require(again && again->Matches(labels) == wanted && policy::QueryForm(*again) == query,
+          "the query form reads back");
+}
+
+std::vector<std::string> QuerySeeds() {
+  return {
+      "a=1,b in (x,y),c notin (z),!d,e\na=1\nb=y\ne=", " a == 1 , a != 2 , in in (in,) \na=1\nin=",
+      "example.com/a=,b notin ()\nexample.com/a=\nb=1"};
+}
+
+// Services' selectors arrive as maps, not as text. The input is a script, with one of these on each
+// line:
 //   S NAMESPACE NAME KEY=VALUE...   sets a Service's selector
 //   P NAMESPACE NAME KEY=VALUE...   finds the Services that select a pod
 class SelectorScript {
@@ -189,13 +274,15 @@ void CheckSchedule(std::string_view text) {
   const Result<Schedule> schedule = Schedule::Parse(text, {});
   if (!schedule) return;
   constexpr Second kFrom = std::chrono::sys_days(std::chrono::year(2030) / 1 / 1);
-  const Second after = kFrom + std::chrono::seconds(std::hash<std::string_view>()(text) % 40'000'000);
+  const Second after =
+      kFrom + std::chrono::seconds(std::hash<std::string_view>()(text) % 40'000'000);
   const std::optional<Second> next = schedule->Next(after);
   Require(!next || *next > after, "the next start lies ahead");
   if (!next || schedule->every) return;
   Require(schedule->Next(*next - 1s) == next && schedule->Next(after + (*next - after) / 2) == next,
           "no start lies before the next");
-  const std::time_t shown = (*next + schedule->zone.SpanFrom(*next).offset).time_since_epoch().count();
+  const std::time_t shown =
+      (*next + schedule->zone.SpanFrom(*next).offset).time_since_epoch().count();
   std::tm clock{};
   gmtime_r(&shown, &clock);
   const auto has = [](const Schedule::Values& values, int value) {
@@ -210,8 +297,8 @@ void CheckSchedule(std::string_view text) {
 }
 
 std::vector<std::string> ScheduleSeeds() {
-  return {"*/15 3-9/2,22 ? jan-Jun,12 MON-fri", "+07\t4 29-31 2 3,*", "@every 1h30m10.9s", "@weekly",
-          "CRON_TZ=America/Santiago 0 0,23 */10 * 0"};
+  return {"*/15 3-9/2,22 ? jan-Jun,12 MON-fri", "+07\t4 29-31 2 3,*", "@every 1h30m10.9s",
+          "@weekly", "CRON_TZ=America/Santiago 0 0,23 */10 * 0"};
 }
 
 const Target* chosen = nullptr;
@@ -219,6 +306,8 @@ const Target* chosen = nullptr;
 }  // namespace
 
 const Target kValues{"values", &CheckValues, &ValueSeeds};
+const Target kQuantities{"quantities", &CheckAmounts, &AmountSeeds};
+const Target kQueries{"queries", &CheckQuery, &QuerySeeds};
 const Target kSelectors{"selectors", [](std::string_view script) { SelectorScript().Run(script); },
                         &SelectorSeeds};
 const Target kSchedules{"schedules", &CheckSchedule, &ScheduleSeeds};

@@ -72,6 +72,17 @@ class TwinWriter : public api::FieldReader<TwinWriter> {
     if (IsGiven(name)) Add(name, Wrap(number, Message(dice_, describe)));
   }
 
+  void Inline(unsigned number, const auto& describe) {
+    TwinWriter inner(dice_);
+    describe(inner);
+    std::string message;
+    for (const auto& [name, field] : inner.fields_) {
+      Add(name, {.json = field.json});
+      message += field.protobuf;
+    }
+    Add("other", {.protobuf = api::wire::Bytes(number, message)});
+  }
+
  private:
   using Pair = std::pair<std::string_view, std::string_view>;
 

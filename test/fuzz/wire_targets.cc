@@ -10,7 +10,7 @@
 #include "pkg/api/lease.h"
 #include "pkg/api/namespace.h"
 #include "pkg/api/node.h"
-#include "pkg/api/pod.h"
+#include "pkg/api/pod_wire.h"
 #include "pkg/api/replica_set.h"
 #include "pkg/api/service.h"
 #include "pkg/api/stream.h"

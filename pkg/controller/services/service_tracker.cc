@@ -1,10 +1,10 @@
 #include "pkg/controller/services/service_tracker.h"
 
 #include <algorithm>
-#include <limits>
 #include <unordered_set>
 
 #include "pkg/base/strings.h"
+#include "pkg/controller/pod_indexes.h"
 
 namespace skiff::controller::services {
 namespace {
@@ -12,18 +12,6 @@ namespace {
 constexpr size_t kLargeService = 500;  // Pods.
 constexpr Duration kRestPerPod = 100us;
 constexpr Duration kLongestRest = 1s;
-
-cache::IndexKey LabelKey(const Symbol& ns, const api::StringMap::Entry& label) {
-  return {.first = ns, .second = label.key, .third = label.value};
-}
-
-std::vector<cache::IndexKey> LabelKeys(const api::Pod& pod) {
-  std::vector<cache::IndexKey> keys;
-  keys.reserve(pod.labels.size());
-  for (const api::StringMap::Entry& label : pod.labels)
-    keys.push_back(LabelKey(pod.meta.ns, label));
-  return keys;
-}
 
 }  // namespace
 
@@ -67,7 +55,7 @@ ServiceTracker::ServiceTracker(Context& context, Duration batch_period)
       batch_period_(batch_period),
       services_(context.Require<api::Service>()),
       pods_(context.Require<api::Pod>()),
-      pods_by_label_(pods_.AddIndex("label", &LabelKeys)) {}
+      pods_by_label_(IndexPodsByLabel(pods_)) {}
 
 void ServiceTracker::Feed(ControlLoop& loop) {
   queue_ = &loop.queue();
@@ -110,16 +98,8 @@ void ServiceTracker::QueueBatched(const api::ObjectKey& key) {
 }
 
 ServiceTracker::SelectedPods ServiceTracker::Select(const api::Service& service) {
-  cache::IndexKey rarest;
-  size_t fewest = std::numeric_limits<size_t>::max();
-  for (const api::StringMap::Entry& pair : service.selector) {
-    cache::IndexKey key = LabelKey(service.meta.ns, pair);
-    if (const size_t count = pods_by_label_.Count(key); count < fewest) {
-      fewest = count;
-      rarest = std::move(key);
-    }
-  }
-  SelectedPods selection{.pods = pods_by_label_.Lookup(rarest)};
+  SelectedPods selection{.pods =
+                             WithRarestLabel(pods_by_label_, service.meta.ns, service.selector)};
   std::erase_if(selection.pods, [&](const auto& pod) { return !Selects(service, *pod); });
   State& state = StateOf(service.meta.key());
   selection.trigger_time = state.trigger_times.Advance(service, selection.pods);

@@ -22,8 +22,8 @@ client::Patch ClaimPatch(Claim claim, const api::Resource& resource, const api::
   const Json reference = adopts ? api::ToJson(ControllerReference(resource, owner))
                                 : Json::Object({{"$patch", "delete"}, {"uid", owner.uid}});
   Json metadata = Json::Object({{"uid", object.uid},
-                                      {"resourceVersion", object.resource_version},
-                                      {"ownerReferences", Json::Array({reference})}});
+                                {"resourceVersion", object.resource_version},
+                                {"ownerReferences", Json::Array({reference})}});
   if (!finalizer.empty()) {
     metadata.Set(adopts ? "finalizers" : "$deleteFromPrimitiveList/finalizers",
                  Json::Array({finalizer}));

@@ -51,7 +51,8 @@ Rank PlainRankOf(const api::Pod& pod) {
   const auto exact_age = [](Time since) { return -since.time_since_epoch().count(); };
   Rank rank = RankOf(pod, {}, Time());
   rank.cost = 0;
-  rank.ready_for = exact_age(IsReady(pod) ? pod.ready_transition_time.value_or(Time::max()) : Time());
+  rank.ready_for =
+      exact_age(IsReady(pod) ? pod.ready_transition_time.value_or(Time::max()) : Time());
   rank.age = exact_age(pod.creation_time);
   return rank;
 }

@@ -68,9 +68,9 @@ class OwnerPass {
       const Claim claim = ClaimOn(*candidate);
       if (claim == Claim::kKeep) counted.push_back(candidate);
       if (claim != Claim::kAdopt && claim != Claim::kRelease) continue;
-      const Result<api::Ptr<Dependent>> stored =
-          Patch(candidate, ClaimPatch(claim, Owner::kResource, owner_->meta, candidate->meta,
-                                      options_.finalizer));
+      const Result<api::Ptr<Dependent>> stored = Patch(
+          candidate,
+          ClaimPatch(claim, Owner::kResource, owner_->meta, candidate->meta, options_.finalizer));
       if (stored && claim == Claim::kAdopt) counted.push_back(*stored ? *stored : candidate);
       if (!stored && !stored.error().IsNotFound()) status = stored.error();
     }

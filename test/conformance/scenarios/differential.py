@@ -6,7 +6,6 @@ The history is drawn while the reference runs, and then replayed. DIFFERENTIAL_S
 import contextlib
 import difflib
 import json
-import os
 import random
 
 from harness.cluster import program
@@ -14,6 +13,7 @@ from harness.process import wait_for
 from harness.scenario import Test, scenario
 
 from . import _history
+from ._seeds import seeds
 from ._world import World
 
 
@@ -60,13 +60,5 @@ def register(seed):
     scenario(run)
 
 
-def seeds():
-    text = os.environ.get("DIFFERENTIAL_SEEDS", "1-3")
-    bounds = text.split("-")
-    if len(bounds) > 2 or not all(bound.isdecimal() for bound in bounds):
-        raise SystemExit(f"DIFFERENTIAL_SEEDS is {text!r}, not a number or a range like 1-50")
-    return range(int(bounds[0]), int(bounds[-1]) + 1)
-
-
-for each in seeds():
+for each in seeds("DIFFERENTIAL_SEEDS"):
     register(each)

@@ -75,8 +75,8 @@ bool IsOutOfService(const api::Node& node) {
          });
 }
 
-Garbage FindGarbage(const Pods& pods, const std::vector<api::Ptr<api::Node>>& nodes,
-                    int threshold, std::optional<Time> expiry) {
+Garbage FindGarbage(const Pods& pods, const std::vector<api::Ptr<api::Node>>& nodes, int threshold,
+                    std::optional<Time> expiry) {
   Garbage garbage;
   std::unordered_set<const api::Pod*> taken;
   for (const auto& pod : TerminatedExcess(pods, threshold)) {

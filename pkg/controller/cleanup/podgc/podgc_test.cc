@@ -79,12 +79,12 @@ TEST(FindGarbage, OnlyAPodWithAKnownEndExpires) {
     pod.progress_part = {{.containers = containers}};
     return pod;
   };
-  const Pods pods = Share(
-      {ended("old", {old, old}), ended("recent", {old, recent}), ended("timeless", {}),
-       ended("half", {old, {}}), ended("epoch", {{.exit_code = 137, .finish_time = Time()}}),
-       ended("init-passed", {{}, {.init = true, .exit_code = 0, .finish_time = kLongAgo}}),
-       ended("init-failed", {{}, {.init = true, .exit_code = 1, .finish_time = kLongAgo}}),
-       ended("job", {old}, "Job"), ended("running", {old}, "ReplicaSet", "Running")});
+  const Pods pods =
+      Share({ended("old", {old, old}), ended("recent", {old, recent}), ended("timeless", {}),
+             ended("half", {old, {}}), ended("epoch", {{.exit_code = 137, .finish_time = Time()}}),
+             ended("init-passed", {{}, {.init = true, .exit_code = 0, .finish_time = kLongAgo}}),
+             ended("init-failed", {{}, {.init = true, .exit_code = 1, .finish_time = kLongAgo}}),
+             ended("job", {old}, "Job"), ended("running", {old}, "ReplicaSet", "Running")});
   const auto nodes = Share({MakeNode("node")});
   EXPECT_EQ(Names(FindGarbage(pods, nodes, 0, kLongAgo + 1h).expired), "old init-failed");
   EXPECT_EQ(Names(FindGarbage(pods, nodes, 0).expired), "");

@@ -222,7 +222,8 @@ Status Pass::Create(Site& site) {
                                   {"metadata", Json::Object({{"name", place.attachment_name}})},
                                   {"spec", spec}});
   BeginOperation(place, false);
-  const auto created = view_.attachments().Record(client::DynamicClient(tools_.client)
+  const auto created = view_.attachments().Record(
+      client::DynamicClient(tools_.client)
           .Create<Attachment>({.name = place.attachment_name}, body,
                               StrCat("a pod on ", site.name, " needs ", want.volume_name), stop_));
   place.pending_since.reset();
@@ -444,8 +445,8 @@ void Pass::FollowOperation(const Site& site) {
   const Instant deadline = *place.operation_since + kAttacherPatience;
   if (attachment == nullptr) return EndOperation(place, place.operation_detaches);
   if (!place.operation_detaches && attachment->attached) return EndOperation(place, true);
-  const bool failed =
-      place.operation_detaches ? attachment->has_detach_error : attachment->attach_error.has_value();
+  const bool failed = place.operation_detaches ? attachment->has_detach_error
+                                               : attachment->attach_error.has_value();
   if (failed || tools_.clock.Now() >= deadline) return EndOperation(place, false);
   RevisitAt(deadline);
 }

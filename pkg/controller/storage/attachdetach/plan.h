@@ -85,7 +85,8 @@ std::string WhyBlocked(const Symbol& ns, const std::vector<api::ObjectKey>& hold
 
 enum class Force : std::uint8_t { kNo, kTimeout, kOutOfService };
 
-// Whether a disk that nobody wants is detached though it is in use. `node` is null where it is gone.
+// Whether a disk that nobody wants is detached though it is in use. `node` is null where it is
+// gone.
 Force PlanForce(const api::Node* node, bool timed_out);
 
 }  // namespace skiff::controller::attachdetach

@@ -84,13 +84,14 @@ void View::Wire(ControlLoop& loop) {
     AddDifference(*after, *before, keys);
     for (const workqueue::Key& key : keys) loop.queue().Add(key);
   });
-  loop.Watches(nodes_.cache(), std::bind_front(&View::KeysOfNode, this),
-               {.on_update =
-                    Changed(&api::Node::attach_managed, &api::Node::ready, &IsOutOfService)});
+  loop.Watches(
+      nodes_.cache(), std::bind_front(&View::KeysOfNode, this),
+      {.on_update = Changed(&api::Node::attach_managed, &api::Node::ready, &IsOutOfService)});
   loop.Watches(attachments_.cache(), std::bind_front(&View::KeysOfAttachment, this));
   // Taking the lead finds the pods' disks through their nodes.
-  loop.Watches(pods_, std::bind_front(&View::KeysOfPod, this),
-               {.on_update = Changed(&api::Pod::node_name, &api::Pod::terminated), .replay = false});
+  loop.Watches(
+      pods_, std::bind_front(&View::KeysOfPod, this),
+      {.on_update = Changed(&api::Pod::node_name, &api::Pod::terminated), .replay = false});
   loop.Watches(claims_, std::bind_front(&View::KeysOfClaim, this),
                {.on_update = Changed(&Claim::phase, &Claim::volume_name, &api::ObjectMeta::owners),
                 .replay = false});

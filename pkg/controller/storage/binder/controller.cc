@@ -126,7 +126,8 @@ class Binder final : public Controller {
 
   workqueue::Outcome ReconcileClaim(const workqueue::Key& key, const std::stop_token& stop) {
     if (!key.ns.empty())
-      return workqueue::SettledIfOk(RetryOnConflict([&](bool) { return sync_.SyncClaim(key, stop); }));
+      return workqueue::SettledIfOk(
+          RetryOnConflict([&](bool) { return sync_.SyncClaim(key, stop); }));
     workqueue::WorkQueue& queue = claim_loop_.queue();
     if (key.name.empty()) {
       for (const workqueue::Key& claim : KeysOf(unbound_.Lookup(AllUnbound()))) queue.Add(claim);
@@ -161,18 +162,19 @@ class Binder final : public Controller {
 }  // namespace
 
 Definition Define() {
-  return {.name = "persistentvolume-binder-controller",
-          .alias = "persistentvolume-binder",
-          .client_name = "persistent-volume-binder",
-          .event_source = "persistentvolume-controller",
-          .settings = {kSyncPeriod, kProvisioning},
-          .create = &Create<Binder>,
-          .rights = {ToWatch("", {"persistentvolumes", "persistentvolumeclaims", "pods"}),
-                     ToWatch("storage.k8s.io", {"storageclasses"}),
-                     {"", {"persistentvolumes", "persistentvolumeclaims"}, {"get", "update"}},
-                     {"", {"persistentvolumes/status", "persistentvolumeclaims/status"}, {"update"}},
-                     {"storage.k8s.io", {"storageclasses"}, {"get", "list"}},
-                     ToRecordEvents()}};
+  return {
+      .name = "persistentvolume-binder-controller",
+      .alias = "persistentvolume-binder",
+      .client_name = "persistent-volume-binder",
+      .event_source = "persistentvolume-controller",
+      .settings = {kSyncPeriod, kProvisioning},
+      .create = &Create<Binder>,
+      .rights = {ToWatch("", {"persistentvolumes", "persistentvolumeclaims", "pods"}),
+                 ToWatch("storage.k8s.io", {"storageclasses"}),
+                 {"", {"persistentvolumes", "persistentvolumeclaims"}, {"get", "update"}},
+                 {"", {"persistentvolumes/status", "persistentvolumeclaims/status"}, {"update"}},
+                 {"storage.k8s.io", {"storageclasses"}, {"get", "list"}},
+                 ToRecordEvents()}};
 }
 
 }  // namespace skiff::controller::binder

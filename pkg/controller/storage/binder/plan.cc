@@ -261,11 +261,11 @@ ClaimPlan PlanClaim(const Claim& claim, const ClaimFacts& facts) {
 }
 
 Binding PlanBinding(const Claim& claim, const Volume& volume) {
-  return {.volume = !storage::IsHeldBy(volume, claim) || !IsReservedFor(volume, claim),
-          .volume_status = volume.phase != "Bound",
-          .claim = claim.volume_name.empty() || !claim.annotations.Has(annotation::kCompleted),
-          .claim_status =
-              claim.phase != "Bound" || claim.status_access_modes != volume.access_modes};
+  return {
+      .volume = !storage::IsHeldBy(volume, claim) || !IsReservedFor(volume, claim),
+      .volume_status = volume.phase != "Bound",
+      .claim = claim.volume_name.empty() || !claim.annotations.Has(annotation::kCompleted),
+      .claim_status = claim.phase != "Bound" || claim.status_access_modes != volume.access_modes};
 }
 
 Symbol InitialCapacity(const Volume& volume) {

@@ -78,10 +78,11 @@ std::optional<Expansion> PlanExpansion(const Claim& claim, const Volume& volume)
   const api::MigratedPlugin* plugin = api::FindMigratedSource(volume.source);
   if (plugin == nullptr)
     return Expansion{.message = "waiting for an external controller to expand this PVC"};
-  return Expansion{
-      .message = StrCat("CSI migration enabled for ", plugin->name,
-                        "; waiting for external resizer to expand the pvc"),
-      .resizer = claim.annotations.Get(annotation::kResizer) == plugin->driver ? "" : plugin->driver};
+  return Expansion{.message = StrCat("CSI migration enabled for ", plugin->name,
+                                     "; waiting for external resizer to expand the pvc"),
+                   .resizer = claim.annotations.Get(annotation::kResizer) == plugin->driver
+                                  ? ""
+                                  : plugin->driver};
 }
 
 Definition Define() {

@@ -86,14 +86,14 @@ class ResourceClaims final : public Controller {
         pods_.cache(), std::bind_front(&ResourceClaims::KeysOfPod, this),
         {.on_update = Changed(&api::Pod::resource_claims, &api::Pod::node_name, &IsDone)});
     loop_.For(claims_.cache());
-    loop_.Watches(claims_.cache(),
-                  [this](const Claim& claim) { return PodsUnder({claim.meta.ns, claim.meta.name}); },
-                  {.replay = false});
-    loop_.Watches(templates_,
-                  [this](const Template& each) {
-                    return PodsUnder({each.meta.ns, {}, each.meta.name});
-                  },
-                  {.replay = false});
+    loop_.Watches(
+        claims_.cache(),
+        [this](const Claim& claim) { return PodsUnder({claim.meta.ns, claim.meta.name}); },
+        {.replay = false});
+    loop_.Watches(
+        templates_,
+        [this](const Template& each) { return PodsUnder({each.meta.ns, {}, each.meta.name}); },
+        {.replay = false});
   }
 
   void Run(const std::stop_token& stop) override {
@@ -262,8 +262,9 @@ class ResourceClaims final : public Controller {
       if (!claim || !NeedsReservation(pod, entry, *claim)) continue;
       std::vector<api::Reservation> reservations = claim->reservations.ToVector();
       reservations.push_back({.resource = "pods", .name = pod.meta.name, .uid = pod.meta.uid});
-      const auto written = PatchStatus(*claim, Json::Object({{"reservedFor", ListOf(reservations)}}),
-                                       StrCat("the pod ", pod.meta.name, " uses it"), stop);
+      const auto written =
+          PatchStatus(*claim, Json::Object({{"reservedFor", ListOf(reservations)}}),
+                      StrCat("the pod ", pod.meta.name, " uses it"), stop);
       if (!written) return written.error();
     }
     return {};
@@ -284,7 +285,8 @@ class ResourceClaims final : public Controller {
       return IsDone(*pod) ? Fate::kDone : Fate::kLives;
     {
       const MutexLock lock(mutex_);
-      if (deleted_.Find(uid) != nullptr) return pods_.cache().Find(key) ? Fate::kReplaced : Fate::kGone;
+      if (deleted_.Find(uid) != nullptr)
+        return pods_.cache().Find(key) ? Fate::kReplaced : Fate::kGone;
     }
     const auto live = storage::ReadLive(pods_, key, stop);
     if (!live) return live.error();
@@ -359,10 +361,11 @@ class ResourceClaims final : public Controller {
     for (const api::Ptr<Claim>& claim : claims_.cache().List())
       ++counts[{claim->allocated, claim->admin_access}];
     for (const auto& [kind, count] : counts) {
-      scrape.AddGauge({.name = "resourceclaim_controller_resource_claims", .help = "ResourceClaims."},
-                      {{"allocated", kind.first ? "true" : "false"},
-                       {"admin_access", kind.second ? "true" : "false"}},
-                      count);
+      scrape.AddGauge(
+          {.name = "resourceclaim_controller_resource_claims", .help = "ResourceClaims."},
+          {{"allocated", kind.first ? "true" : "false"},
+           {"admin_access", kind.second ? "true" : "false"}},
+          count);
     }
   }
 

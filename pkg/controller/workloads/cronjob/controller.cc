@@ -12,13 +12,12 @@
 namespace skiff::controller::cronjob {
 namespace {
 
-constexpr settings::Setting<int> kWorkers{
-    {.flag = "concurrent-cron-job-syncs",
-     .key = "cronJob.workers",
-     .preset = "5",
-     .help = "How many CronJobs are synced at once.",
-     .min = 1,
-     .configz = "CronJobController.ConcurrentCronJobSyncs"}};
+constexpr settings::Setting<int> kWorkers{{.flag = "concurrent-cron-job-syncs",
+                                           .key = "cronJob.workers",
+                                           .preset = "5",
+                                           .help = "How many CronJobs are synced at once.",
+                                           .min = 1,
+                                           .configz = "CronJobController.ConcurrentCronJobSyncs"}};
 
 // Timers run on another clock than schedules, and a pass that comes early finds nothing due.
 constexpr Duration kLateness = 100ms;

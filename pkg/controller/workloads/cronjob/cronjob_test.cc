@@ -47,19 +47,30 @@ TEST(Schedule, NextStart) {
            {"@every -5m", "UTC", "2030-01-01T00:00:07Z", "2030-01-01T00:00:08Z"},
            {"@hourly", "Asia/Kathmandu", "2030-01-01T05:45:00+05:45", "2030-01-01T06:00:00+05:45"},
            {"@daily", "Etc/GMT+5", "2029-12-31T19:00:00-05:00", "2030-01-01T00:00:00-05:00"},
-           {"@every 24h", "Europe/Berlin", "2030-03-30T12:00:00+01:00", "2030-03-31T13:00:00+02:00"},
-           {"30 2 * * *", "Europe/Berlin", "2030-03-30T02:30:00+01:00", "2030-04-01T02:30:00+02:00"},
+           {"@every 24h", "Europe/Berlin", "2030-03-30T12:00:00+01:00",
+            "2030-03-31T13:00:00+02:00"},
+           {"30 2 * * *", "Europe/Berlin", "2030-03-30T02:30:00+01:00",
+            "2030-04-01T02:30:00+02:00"},
            {"0 3 * * *", "Europe/Berlin", "2030-03-30T03:00:00+01:00", "2030-03-31T03:00:00+02:00"},
-           {"30 2 * * *", "Europe/Berlin", "2030-10-26T02:30:00+02:00", "2030-10-27T02:30:00+02:00"},
-           {"30 2 * * *", "Europe/Berlin", "2030-10-27T02:30:00+02:00", "2030-10-27T02:30:00+01:00"},
-           {"0 * * * *", "America/New_York", "2030-11-03T01:00:00-04:00", "2030-11-03T01:00:00-05:00"},
-           {"0 12 1 7 *", "America/New_York", "2049-12-31T19:00:00-05:00", "2050-07-01T12:00:00-04:00"},
-           {"0 0 * * *", "America/Santiago", "2030-09-07T00:00:00-04:00", "2030-09-09T00:00:00-03:00"},
-           {"0 0 * * *", "America/Havana", "2030-11-03T00:00:00-04:00", "2030-11-03T00:00:00-05:00"},
-           {"45 2 * * *", "Australia/Lord_Howe", "2030-10-05T02:45:00+10:30", "2030-10-06T02:45:00+11:00"},
-           {"0 9 * * *", "Australia/Lord_Howe", "2030-10-05T09:00:00+10:30", "2030-10-06T09:00:00+11:00"},
+           {"30 2 * * *", "Europe/Berlin", "2030-10-26T02:30:00+02:00",
+            "2030-10-27T02:30:00+02:00"},
+           {"30 2 * * *", "Europe/Berlin", "2030-10-27T02:30:00+02:00",
+            "2030-10-27T02:30:00+01:00"},
+           {"0 * * * *", "America/New_York", "2030-11-03T01:00:00-04:00",
+            "2030-11-03T01:00:00-05:00"},
+           {"0 12 1 7 *", "America/New_York", "2049-12-31T19:00:00-05:00",
+            "2050-07-01T12:00:00-04:00"},
+           {"0 0 * * *", "America/Santiago", "2030-09-07T00:00:00-04:00",
+            "2030-09-09T00:00:00-03:00"},
+           {"0 0 * * *", "America/Havana", "2030-11-03T00:00:00-04:00",
+            "2030-11-03T00:00:00-05:00"},
+           {"45 2 * * *", "Australia/Lord_Howe", "2030-10-05T02:45:00+10:30",
+            "2030-10-06T02:45:00+11:00"},
+           {"0 9 * * *", "Australia/Lord_Howe", "2030-10-05T09:00:00+10:30",
+            "2030-10-06T09:00:00+11:00"},
            {"0 12 * * 5", "Africa/Cairo", "2030-04-20T06:00:00+02:00", "2030-04-26T12:00:00+03:00"},
-           {"0 12 * * 6", "America/Santiago", "2030-09-07T12:00:00-04:00", "2030-09-14T12:00:00-03:00"},
+           {"0 12 * * 6", "America/Santiago", "2030-09-07T12:00:00-04:00",
+            "2030-09-14T12:00:00-03:00"},
            {"0 0 29 2 *", "UTC", "2096-03-01T00:00:00Z", "none"},
            {"\u00a0+7\u3000004 * * *\n", "UTC", "2030-01-01T00:00:00Z", "2030-01-01T04:07:00Z"},
            {"CRON_TZ=Asia/Tokyo  @daily", "UTC", "2030-01-01T00:00:00Z", "2030-01-01T15:00:00Z"},
@@ -70,11 +81,28 @@ TEST(Schedule, NextStart) {
 }
 
 TEST(Schedule, RefusesWhatTheServerDoes) {
-  for (const char* text :
-       {"", "* * * *", "* * * * * *", "60 * * * *", "* * 0 * *", "* * * * 7", "5-4 * * * *",
-        "1-2-3 * * * *", "*/0 * * * *", "*/1/1 * * * *", "*/9223372036854775808 * * * *",
-        "* * * */jan *", "* * L * *", "++1 * * * *", "-1 * * * *", "@Daily", "@daily ", "@every",
-        "@every  1h", "@every 1d", "TZ=UTC", "TZ=Mars/Olympus * * * * *"}) {
+  for (const char* text : {"",
+                           "* * * *",
+                           "* * * * * *",
+                           "60 * * * *",
+                           "* * 0 * *",
+                           "* * * * 7",
+                           "5-4 * * * *",
+                           "1-2-3 * * * *",
+                           "*/0 * * * *",
+                           "*/1/1 * * * *",
+                           "*/9223372036854775808 * * * *",
+                           "* * * */jan *",
+                           "* * L * *",
+                           "++1 * * * *",
+                           "-1 * * * *",
+                           "@Daily",
+                           "@daily ",
+                           "@every",
+                           "@every  1h",
+                           "@every 1d",
+                           "TZ=UTC",
+                           "TZ=Mars/Olympus * * * * *"}) {
     EXPECT_FALSE(Schedule::Parse(text, {}).has_value()) << text;
   }
 }
@@ -159,8 +187,9 @@ TEST(FindStarts, AtMostTheLatestIsDue) {
     cron_job.deadline_seconds = deadline;
     const Second now = At("2030-01-01T12:20:00Z");
     const Starts starts = FindStarts(cron_job, Parsed(schedule), now + 5ms);
-    EXPECT_EQ(StrCat(starts.due ? FormatTime(*starts.due) : "none", starts.missed_many ? " many" : ""),
-              due)
+    EXPECT_EQ(
+        StrCat(starts.due ? FormatTime(*starts.due) : "none", starts.missed_many ? " many" : ""),
+        due)
         << schedule << ' ' << last;
     EXPECT_TRUE(starts.ahead > now) << schedule;
   }
@@ -183,7 +212,8 @@ TEST(PlanPass, WarnsOfWhatAnOlderServerMayHaveStored) {
     cron_job.time_zone = zone;
     const Plan plan = PlanPass(cron_job, {}, {}, cron_job.creation_time + 45min);
     ASSERT_EQ(plan.remarks.size(), 1U) << schedule;
-    EXPECT_EQ(StrCat(plan.remarks[0].reason, ' ', plan.start ? FormatTime(*plan.start) : ""), outcome);
+    EXPECT_EQ(StrCat(plan.remarks[0].reason, ' ', plan.start ? FormatTime(*plan.start) : ""),
+              outcome);
   }
 }
 

@@ -14,8 +14,8 @@ struct Schedule {
   // `zone` applies unless the text begins with one of its own, as TZ= or CRON_TZ=.
   static Result<Schedule> Parse(std::string_view text, Zone zone);
 
-  // The first start after `time`: the zone's clock shows a matching minute then. Nothing if there is
-  // none by the end of the fifth year after that one.
+  // The first start after `time`: the zone's clock shows a matching minute then. Nothing if there
+  // is none by the end of the fifth year after that one.
   std::optional<Second> Next(Second time) const;
 
   std::optional<std::chrono::seconds> every;  // With this, the other members do not count.

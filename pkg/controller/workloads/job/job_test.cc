@@ -80,7 +80,8 @@ TEST(PlanPass, BackoffTakesInEachPodOnceAndEndsWithASuccess) {
   pods.push_back(Make({.uid = "c", .phase = "Succeeded", .ago = 7s}));
   EXPECT_EQ(PlanPass(job, pods, {}, kNow).backoff.failures, 1);
   EXPECT_EQ(PlanPass(job, pods, first.backoff, kNow).create.size(), 1U);
-  EXPECT_TRUE(PlanPass(job, {}, {.failures = 99, .latest_end = kNow}, kNow).revisit == kNow + 10min);
+  EXPECT_TRUE(PlanPass(job, {}, {.failures = 99, .latest_end = kNow}, kNow).revisit ==
+              kNow + 10min);
 }
 
 TEST(PlanPass, IndexInheritsTheHistoryOfItsPredecessorAndWaitsByIt) {

@@ -64,7 +64,9 @@ class Metrics {
   }
 
   void NotePodChange(const api::Pod* before, const api::Pod* after) {
-    const auto waits = [](const api::Pod* pod) { return pod && IsTracked(*pod) && pod->finished(); };
+    const auto waits = [](const api::Pod* pod) {
+      return pod && IsTracked(*pod) && pod->finished();
+    };
     if (waits(before) == waits(after)) return;
     Add({"job_controller_terminated_pods_tracking_finalizer_total",
          "Pods that begin, or cease, to be finished and still have the tracking finalizer."},
@@ -77,7 +79,9 @@ class Metrics {
   }
 
  private:
-  static const char* ModeOf(const api::Job& job) { return job.indexed() ? "Indexed" : "NonIndexed"; }
+  static const char* ModeOf(const api::Job& job) {
+    return job.indexed() ? "Indexed" : "NonIndexed";
+  }
   static const char* Word(bool success) { return success ? "succeeded" : "failed"; }
 
   void Add(const metrics::Family& family, const metrics::Labels& labels, std::int32_t amount = 1) {

@@ -18,7 +18,9 @@ Time EndOfBackoff(std::int64_t failures, Time latest_end) {
   return latest_end + std::chrono::floor<Time::duration>(Doubled(10s, doublings, 10min));
 }
 
-void RevisitBy(Plan& plan, Time time) { plan.revisit = std::min(time, plan.revisit.value_or(time)); }
+void RevisitBy(Plan& plan, Time time) {
+  plan.revisit = std::min(time, plan.revisit.value_or(time));
+}
 
 // The tracked pods that have an outcome which can count.
 Pods Ended(const api::Job& job, const Pods& pods) {
@@ -181,7 +183,8 @@ size_t WantedActive(const api::Job& job, const Plan& plan) {
   if (job.suspend) return 0;
   if (!job.completions && plan.successes > 0) return plan.active.size();
   const std::int64_t left = job.completions ? *job.completions - plan.successes : job.parallelism;
-  return static_cast<size_t>(std::max<std::int64_t>(0, std::min<std::int64_t>(job.parallelism, left)));
+  return static_cast<size_t>(
+      std::max<std::int64_t>(0, std::min<std::int64_t>(job.parallelism, left)));
 }
 
 Pods Surplus(const api::Job& job, Pods active, size_t wanted) {
@@ -241,7 +244,8 @@ void PlanCreations(const api::Job& job, const Pods& pods, size_t count, Time now
       ++(MatchFailureRule(job, predecessor).action == "Ignore" ? history.ignored : history.counted);
       if (!is_over(history.total(), EndOf(predecessor))) continue;
     }
-    plan.create.push_back({index, job.backoff_limit_per_index ? std::optional(history) : std::nullopt});
+    plan.create.push_back(
+        {index, job.backoff_limit_per_index ? std::optional(history) : std::nullopt});
   }
 }
 

@@ -54,7 +54,8 @@ bool Choose(const api::Job& job, const Pods& tracked, const Plan& plan,
             const std::optional<Verdict>& verdict, Counting& counting) {
   api::UncountedPods& lists = counting.status.uncounted;
   const std::unordered_set<Symbol> listed = ListedIn(counting.status);
-  const IndexSet stored = IndexSet::Parse(job.status.completed_indexes, job.completions.value_or(0));
+  const IndexSet stored =
+      IndexSet::Parse(job.status.completed_indexes, job.completions.value_or(0));
   const bool all = verdict || job.meta.terminating();
   size_t new_indexes = 0;
   bool whole = true;
@@ -139,9 +140,9 @@ void Finish(const api::Job& job, const Verdict& verdict, Time now, api::JobStatu
   if (!status.start_time && job.completions != 0) status.start_time = Whole(now);
   // Another manager's clock may be ahead.
   now = std::max(now, status.start_time.value_or(now));
-  SetCondition(
-      status, {verdict.success ? "Complete" : "Failed", "True", verdict.reason, verdict.message},
-      now);
+  SetCondition(status,
+               {verdict.success ? "Complete" : "Failed", "True", verdict.reason, verdict.message},
+               now);
   if (verdict.success) status.completion_time = Whole(now);
 }
 

@@ -3,7 +3,10 @@ load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
 skiff_library(
     name = "statefulset",
     visibility = ["//pkg/manager:__pkg__"],
-    deps = ["//pkg/api/storage", "//pkg/controller/workloads/revisioned"],
+    deps = [
+        "//pkg/api/storage",
+        "//pkg/controller/workloads/revisioned",
+    ],
 )
 
 skiff_test(

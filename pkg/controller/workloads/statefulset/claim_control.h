@@ -24,7 +24,8 @@ class ClaimControl {
 
   const cache::Lister<api::PersistentVolumeClaim>& cache() const { return claims_.cache(); }
 
-  // Reads again those of the set's claims that a write may have changed without the cache showing it.
+  // Reads again those of the set's claims that a write may have changed without the cache showing
+  // it.
   Status ClearDoubts(const api::StatefulSet& set, const std::stop_token& stop);
   // As we best know them.
   std::map<Ordinal, Claims> Lookup(const api::StatefulSet& set);
@@ -38,7 +39,8 @@ class ClaimControl {
   Status Align(const api::StatefulSet& set, const Task& task, Alignment alignment,
                const std::stop_token& stop);
 
-  // Fails quietly unless a live read shows that very set, with the same spec, and not being deleted.
+  // Fails quietly unless a live read shows that very set, with the same spec, and not being
+  // deleted.
   Status ConfirmSet(const api::StatefulSet& set, const std::stop_token& stop);
 
  private:

@@ -79,7 +79,8 @@ std::optional<Task> Deletion(const View& view, Ordinal ordinal) {
 std::optional<Task> IfNeeded(const View& view, Task task) {
   const Alignment alignment = task.kind == Task::Kind::kTend ? Alignment::kFull : Alignment::kFree;
   const auto needs_work = [&](const ClaimPtr& claim) {
-    const Ownership plan = PlanOwners(view.set, task.ordinal, task.pod.get(), claim->meta, alignment);
+    const Ownership plan =
+        PlanOwners(view.set, task.ordinal, task.pod.get(), claim->meta, alignment);
     return plan.changes || (plan.conflicts && task.tells_of_conflicts);
   };
   if (task.ensures_claims || task.repairs || std::ranges::any_of(task.claims, needs_work)) {
@@ -114,7 +115,8 @@ std::optional<Task> WantedTask(const View& view, Ordinal ordinal, size_t claims_
   const bool lacks_volumes = repairable && !MountsItsClaims(view.set, pod);
   const bool lacks_claims =
       task.claims.size() < claims_of_a_pod ||
-      std::ranges::any_of(task.claims, [](const ClaimPtr& each) { return each->meta.terminating(); });
+      std::ranges::any_of(
+          task.claims, [](const ClaimPtr& each) { return each->meta.terminating(); });
   task.ensures_claims = lacks_claims && (pending || lacks_volumes);
   task.repairs = lacks_volumes || (repairable && !HasItsNameLabel(pod));
   task.tells_of_conflicts = pending;

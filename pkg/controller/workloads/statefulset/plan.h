@@ -19,8 +19,8 @@ using Claims = std::vector<ClaimPtr>;
 // Revisions
 
 struct HistoryPlan {
-  revisioned::RevisionPtr update;  // Null: make one.
-  std::int64_t number = 0;         // That it should have.
+  revisioned::RevisionPtr update;   // Null: make one.
+  std::int64_t number = 0;          // That it should have.
   revisioned::RevisionPtr current;  // Null: the update revision.
   bool needs_proof = false;         // It must not rest on a cache.
 };

@@ -66,10 +66,10 @@ TEST(StatefulSetPlan, OwnersOfAClaim) {
     int replicas;
     std::string_view before, freed, aligned;
   } cases[] = {
-      {"Retain", "Retain", 1, "soP", "o", "o"},  {"Retain", "Retain", 2, "Es", "E", "E"},
-      {"Delete", "Delete", 2, "P", "", "S"},     {"Delete", "Delete", 1, "So", "So", "oP"},
-      {"Delete", "Delete", 1, "E", "E", "E"},    {"Delete", "Retain", 2, "s", "s", "S"},
-      {"Delete", "Retain", 2, "Cs", "Cs", "C"},  {"Shred", "Shred", 1, "SP", "", ""},
+      {"Retain", "Retain", 1, "soP", "o", "o"}, {"Retain", "Retain", 2, "Es", "E", "E"},
+      {"Delete", "Delete", 2, "P", "", "S"},    {"Delete", "Delete", 1, "So", "So", "oP"},
+      {"Delete", "Delete", 1, "E", "E", "E"},   {"Delete", "Retain", 2, "s", "s", "S"},
+      {"Delete", "Retain", 2, "Cs", "Cs", "C"}, {"Shred", "Shred", 1, "SP", "", ""},
   };
   for (const auto& each : cases) {
     api::StatefulSet set = Set(each.replicas);

@@ -29,7 +29,8 @@ Sync::Sync(World& world, api::Ptr<api::StatefulSet> set, const std::stop_token& 
     : world_(world),
       set_(std::move(set)),
       stop_(stop),
-      pass_(world.all, set_, {.claim_pod = &PlanMembership, .claim_revision = &ClaimRevision}, stop),
+      pass_(world.all, set_, {.claim_pod = &PlanMembership, .claim_revision = &ClaimRevision},
+            stop),
       view_{.set = *set_,
             .current_revision = set_->status.current_revision,
             .update_revision = set_->status.update_revision},
@@ -61,8 +62,8 @@ workqueue::Outcome Sync::Run() {
 }
 
 Status Sync::FindRevisions() {
-  const Result<Revisions> revisions =
-      pass_.ClaimRevisions([&](const Revisions& all) { return PlanHistory(*set_, all).needs_proof; });
+  const Result<Revisions> revisions = pass_.ClaimRevisions(
+      [&](const Revisions& all) { return PlanHistory(*set_, all).needs_proof; });
   if (!revisions) return revisions.error();
   const HistoryPlan plan = PlanHistory(*set_, *revisions);
   update_ = plan.update;
@@ -177,7 +178,8 @@ Status Sync::Prepare(Task& task) {
   ClaimControl& claims = world_.claims;
   if (task.kind == Task::Kind::kCreate) return Create(task);
   if (task.kind == Task::Kind::kTend) return Tend(task);
-  if (task.kind == Task::Kind::kFreeClaims) return claims.Align(*set_, task, Alignment::kFree, stop_);
+  if (task.kind == Task::Kind::kFreeClaims)
+    return claims.Align(*set_, task, Alignment::kFree, stop_);
   // However stale the cache, a pod takes along only the claims that are to go with it.
   Result<Claims> live = claims.Read(*set_, task.ordinal, stop_);
   if (!live) return live.error();
@@ -213,11 +215,13 @@ Status Sync::Create(Task& task) {
 }
 
 Status Sync::Tend(Task& task) {
-  const Status ensured =
-      task.ensures_claims ? world_.claims.Ensure(*set_, pass_.pods().json(), task, stop_) : Status();
+  const Status ensured = task.ensures_claims
+                             ? world_.claims.Ensure(*set_, pass_.pods().json(), task, stop_)
+                             : Status();
   // A claim that the cache lacks is in the way. With that recorded, the retry succeeds.
   if (ensured.IsConflict()) std::ignore = world_.claims.Read(*set_, task.ordinal, stop_);
-  Status status = ensured.ok() ? world_.claims.Align(*set_, task, Alignment::kFull, stop_) : ensured;
+  Status status =
+      ensured.ok() ? world_.claims.Align(*set_, task, Alignment::kFull, stop_) : ensured;
   if (!task.repairs) return status;
   if (!MountsItsClaims(*set_, *task.pod)) {
     if (status.ok()) status = Failed("it lacks the volume of a claim, and volumes cannot change");

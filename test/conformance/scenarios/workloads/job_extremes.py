@@ -70,7 +70,9 @@ def helm_waits_for_a_hook_and_heeds_its_outcome(t):
     (chart / "Chart.yaml").write_text("apiVersion: v2\nname: web\nversion: 1.0.0\n")
     (chart / "templates").mkdir()
     (chart / "templates" / "hook.yaml").write_text(json.dumps(hook))
-    (chart / "templates" / "map.yaml").write_text(json.dumps({"apiVersion": "v1", "kind": "ConfigMap", "metadata": meta}))
+    (chart / "templates" / "map.yaml").write_text(
+        json.dumps({"apiVersion": "v1", "kind": "ConfigMap", "metadata": meta})
+    )
     t.defer(lambda: t.api.delete(jobs_path(t), propagationPolicy="Background"))
     t.start(JOB)
     assert install("good", 0) == (0, True)

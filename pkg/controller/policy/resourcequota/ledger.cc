@@ -1,0 +1,73 @@
+#include "pkg/controller/policy/resourcequota/ledger.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace skiff::controller::resourcequota {
+namespace {
+
+// Events that come together, as after a stalled watch, are judged together.
+constexpr Duration kGathering = 50ms;
+
+}  // namespace
+
+Ledger::Opened Ledger::Open(const Quota& quota, Time now) {
+  const MutexLock lock(mutex_);
+  Opened opened{.since = opened_.value_or(now)};
+  for (const auto& [name, limit] : quota.hard) {
+    const auto known = std::ranges::lower_bound(accounts_, name, {}, &Account::name);
+    if (known != accounts_.end() && known->name == name) {
+      opened.accounts.push_back(*known);
+    } else if (std::optional<Meter> meter = MeterOf(name)) {
+      opened.accounts.push_back({.name = name, .meter = std::move(*meter)});
+    }
+  }
+  accounts_ = opened.accounts;
+  for (Account& account : accounts_) account.news = {};
+  scopes_ = quota.scopes;
+  opened_ = now;
+  return opened;
+}
+
+void Ledger::Close(const std::vector<Account>& accounts) {
+  const MutexLock lock(mutex_);
+  for (size_t i = 0; i < accounts.size(); ++i) {
+    accounts_[i].news.released += accounts[i].news.released;
+    accounts_[i].excess = accounts[i].excess;
+  }
+}
+
+std::optional<Duration> Ledger::Note(const Quota& quota, const Symbol& source,
+                                     const api::Object* before, const api::Object* after,
+                                     Time now) {
+  const MutexLock lock(mutex_);
+  std::optional<Duration> soonest;
+  const auto within = [&](Duration wait) { soonest = std::min(wait, soonest.value_or(wait)); };
+  for (Account& account : accounts_) {
+    if (account.meter.source != source) continue;
+    // As of the last pass, so that the next can add what has lapsed since, and nothing counts
+    // twice.
+    const auto charge = [&](const api::Object* object) {
+      return object ? ChargeOf(account.meter, scopes_, *object, opened_.value_or(now)) : Amount();
+    };
+    const Amount old_charge = charge(before);
+    const Amount new_charge = charge(after);
+    if (old_charge != new_charge) {
+      account.news.Note(old_charge, new_charge,
+                        StoredFigure(quota, account.name).value_or(Amount()));
+      within(before == nullptr ? kArrivalTime : kGathering);
+    }
+    if (account.meter.lapses() && new_charge > Amount() && after->meta.terminating()) {
+      within(UntilLapse(static_cast<const api::Pod&>(*after), now).value_or(kGathering));
+    }
+  }
+  return soonest;
+}
+
+std::optional<Duration> UntilLapse(const api::Pod& pod, Time now) {
+  const std::optional<Time> lapse = LapseOf(pod);
+  if (!lapse || *lapse < now || pod.finished()) return std::nullopt;
+  return std::min<std::chrono::microseconds>(*lapse - now, 24h) + 1ms;
+}
+
+}  // namespace skiff::controller::resourcequota
