@@ -1,5 +1,5 @@
 // Compiled once and given to every file, which halves the time of a build. Each file still includes
-// what it uses: clang-tidy reads it without this one.
+// what it uses, for editors and the fuzzers' build.
 
 #include <glog/logging.h>
 #include <prometheus/counter.h>
