@@ -75,6 +75,7 @@ std::vector<controller::Definition> Registry() {
       controller::csrcleaner::Define(),
       controller::bootstrapsigner::Define(),
       controller::tokencleaner::Define(),
+
       // Volumes and devices
       controller::binder::Define(),
       controller::protection::DefineForVolumes(),
