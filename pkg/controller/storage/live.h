@@ -9,6 +9,10 @@
 
 namespace skiff::controller::storage {
 
+// A controller that reads before each write multiplies its rate limit by this, so that it writes as
+// fast as the reference does under the same flags.
+inline constexpr int kRequestsPerWrite = 2;
+
 // A conflict that we found ourselves: the decision must be made again.
 inline Status Outdated(const api::ObjectKey& key) {
   return Status(ApiError{

@@ -78,7 +78,6 @@ class Binder final : public Controller {
   explicit Binder(Context& context)
       : period_(context.settings.Get(kSyncPeriod)),
         sync_(context, context.settings.Get(kProvisioning)),
-        claims_by_volume_(storage::IndexClaimsByVolume(sync_.claims().cache())),
         unbound_(sync_.claims().cache().AddIndex("unbound", &UnboundKeys)),
         reporting_(context.metrics.OnScrape([this](metrics::Scrape& scrape) {
           if (leading_)
@@ -106,7 +105,7 @@ class Binder final : public Controller {
 
  private:
   Keys ClaimsOfVolume(const Volume& volume) const {
-    Keys keys = KeysOf(claims_by_volume_.Lookup({.first = volume.meta.name}));
+    Keys keys = KeysOf(sync_.ClaimsNaming(volume));
     if (volume.claim && !volume.claim->ns.empty()) keys.push_back(volume.claim->key());
     if (IsFree(volume)) keys.push_back(volume.meta.key());
     return keys;
@@ -145,13 +144,21 @@ class Binder final : public Controller {
     const auto queue_claim = [this](const api::ObjectKey& claim) {
       claim_loop_.queue().Add(claim);
     };
-    return workqueue::SettledIfOk(
-        RetryOnConflict([&](bool) { return sync_.SyncVolume(key, queue_claim, stop); }));
+    const Status status =
+        RetryOnConflict([&](bool) { return sync_.SyncVolume(key, queue_claim, stop); });
+    if (status.ok() && HasUncachedClaim(key)) return workqueue::Revisit{kRecordPatience};
+    return workqueue::SettledIfOk(status);
+  }
+
+  // Such a claim may come and go without an event.
+  bool HasUncachedClaim(const api::ObjectKey& key) {
+    const api::Ptr<Volume> volume = sync_.volumes().Find(key);
+    return volume && volume->claim &&
+           NeedsLiveClaim(*volume, sync_.claims().cache().Find(volume->claim->key()).get());
   }
 
   const Duration period_;
   Sync sync_;
-  const cache::Index<Claim> claims_by_volume_;
   const cache::Index<Claim> unbound_;
   std::atomic<bool> leading_ = false;
   const metrics::Subscription reporting_;
@@ -167,6 +174,8 @@ Definition Define() {
       .alias = "persistentvolume-binder",
       .client_name = "persistent-volume-binder",
       .event_source = "persistentvolume-controller",
+      .qps_factor = storage::kRequestsPerWrite,
+      .burst_factor = storage::kRequestsPerWrite,
       .settings = {kSyncPeriod, kProvisioning},
       .create = &Create<Binder>,
       .rights = {ToWatch("", {"persistentvolumes", "persistentvolumeclaims", "pods"}),

@@ -1,5 +1,7 @@
 #include "pkg/controller/storage/binder/sync.h"
 
+#include <algorithm>
+
 namespace skiff::controller::binder {
 namespace {
 
@@ -107,6 +109,7 @@ Sync::Sync(Context& context, bool provisioning)
       claims_(context),
       volumes_(context, "claim", &ClaimGroup, {}),
       classes_(context),
+      claims_by_volume_(storage::IndexClaimsByVolume(claims_.cache())),
       pods_by_claim_(storage::IndexPodsByClaim(context.Require<api::Pod>())),
       provisions_(context, "provision"),
       deletions_(context, "delete"),
@@ -174,8 +177,8 @@ ClaimFacts Sync::Gather(const api::Ptr<Claim>& claim) {
   {
     const MutexLock lock(mutex_);
     const bool takes_free = TakesFreeVolume(*claim, facts.storage_class.get());
-    facts.volume = ChooseVolume(*claim, volumes_.Lookup(key),
-                                takes_free ? market_.BestVolume(*claim) : nullptr);
+    facts.volume =
+        ChooseVolume(*claim, volumes_.Lookup(key), takes_free ? BestFreeVolume(*claim) : nullptr);
     if (facts.volume) return facts;
     if (takes_free) market_.Park(claim);
   }
@@ -185,6 +188,19 @@ ClaimFacts Sync::Gather(const api::Ptr<Claim>& claim) {
       facts.unscheduled_pods.push_back(pod->meta.name);
   }
   return facts;
+}
+
+// A volume that has lost its claimRef still holds the data of a completed claim that names it. It
+// leaves the market until its next pass, which any change of that claim brings about.
+api::Ptr<Volume> Sync::BestFreeVolume(const Claim& claim) {
+  const auto completed = [](const api::Ptr<Claim>& owner) {
+    return owner->annotations.Has(annotation::kCompleted);
+  };
+  while (api::Ptr<Volume> volume = market_.BestVolume(claim)) {
+    if (std::ranges::none_of(ClaimsNaming(*volume), completed)) return volume;
+    market_.SetVolume(volume->meta.name, nullptr);
+  }
+  return nullptr;
 }
 
 Status Sync::ConfirmFacts(const Claim& claim, ClaimPlan::Action action, ClaimFacts& facts,
@@ -298,6 +314,8 @@ Status Sync::SyncVolume(const api::ObjectKey& key,
   }
   Status status = ApplyToVolume(volume, plan);
   if (!status.ok() && !status.IsConflict()) deletions_.CountError(key);
+  Refile(key.name);
+  if (IsFree(*volume.object())) queue_claim(key);
   return status;
 }
 

@@ -18,6 +18,7 @@ class Sync {
   Sync(Context& context, bool provisioning);
 
   Status SyncClaim(const api::ObjectKey& key, const std::stop_token& stop);
+  // `queue_claim` gets the volume's claim where that has work to do, or a free volume's own key.
   Status SyncVolume(const api::ObjectKey& key,
                     const std::function<void(const api::ObjectKey&)>& queue_claim,
                     const std::stop_token& stop);
@@ -28,12 +29,16 @@ class Sync {
   Overlay<Claim>& claims() { return claims_; }
   Overlay<Volume>& volumes() { return volumes_; }  // Grouped by the key in their claimRef.
   Overlay<api::StorageClass>& classes() { return classes_; }
+  std::vector<api::Ptr<Claim>> ClaimsNaming(const Volume& volume) const {
+    return claims_by_volume_.Lookup({.first = volume.meta.name});
+  }
 
  private:
   using ClaimEditor = storage::Editor<Claim>;
   using VolumeEditor = storage::Editor<Volume>;
 
   ClaimFacts Gather(const api::Ptr<Claim>& claim);
+  api::Ptr<Volume> BestFreeVolume(const Claim& claim) REQUIRES_LOCK(mutex_);
   Status ConfirmFacts(const Claim& claim, ClaimPlan::Action action, ClaimFacts& facts,
                       const std::stop_token& stop);
   Status ApplyToClaim(ClaimEditor& claim, const ClaimPlan& plan, const api::Ptr<Volume>& volume,
@@ -51,6 +56,7 @@ class Sync {
   Overlay<Claim> claims_;
   Overlay<Volume> volumes_;
   Overlay<api::StorageClass> classes_;
+  const cache::Index<Claim> claims_by_volume_;
   const cache::Index<api::Pod> pods_by_claim_;
   Operations provisions_;
   Operations deletions_;

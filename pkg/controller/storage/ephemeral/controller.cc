@@ -5,6 +5,7 @@
 #include "pkg/controller/control_loop.h"
 #include "pkg/controller/overlay.h"
 #include "pkg/controller/storage/claims.h"
+#include "pkg/controller/storage/live.h"
 #include "pkg/controller/storage/pod_claims.h"
 
 namespace skiff::controller::ephemeral {
@@ -138,6 +139,8 @@ Definition Define() {
           .alias = "ephemeral-volume",
           .client_name = "ephemeral-volume-controller",
           .event_source = "ephemeral_volume",
+          .qps_factor = storage::kRequestsPerWrite,
+          .burst_factor = storage::kRequestsPerWrite,
           .settings = {kWorkers},
           .create = &Create<EphemeralVolumes>,
           .rights = {ToWatch("", {"pods", "persistentvolumeclaims"}),

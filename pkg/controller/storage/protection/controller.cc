@@ -234,8 +234,9 @@ class ClassUsers {
   Result<Use> Find(const api::VolumeAttributesClass& wanted, const std::stop_token& stop) const {
     const Symbol& name = wanted.meta.name;
     if (volumes_.IsCached(name) || claims_.IsCached(name)) return Use::kCached;
-    Result<Use> use = volumes_.FindLive(name, stop);
-    return use && *use == Use::kNone ? claims_.FindLive(name, stop) : use;
+    // Claims first: between the two lists, one may hand its class to a new volume and go.
+    Result<Use> use = claims_.FindLive(name, stop);
+    return use && *use == Use::kNone ? volumes_.FindLive(name, stop) : use;
   }
 
  private:
@@ -264,6 +265,8 @@ Definition DefineForVolumes() {
   return {.name = "persistentvolume-protection-controller",
           .alias = "pv-protection",
           .client_name = "pv-protection-controller",
+          .qps_factor = storage::kRequestsPerWrite,
+          .burst_factor = storage::kRequestsPerWrite,
           .create = &Create<Protector<Volume, VolumeUsers>>,
           .rights = {ToWatch("", {"persistentvolumes"}),
                      {"", {"persistentvolumes"}, {"get", "update"}}}};
@@ -273,6 +276,8 @@ Definition DefineForClaims() {
   return {.name = "persistentvolumeclaim-protection-controller",
           .alias = "pvc-protection",
           .client_name = "pvc-protection-controller",
+          .qps_factor = storage::kRequestsPerWrite,
+          .burst_factor = storage::kRequestsPerWrite,
           .create = &Create<Protector<Claim, ClaimUsers>>,
           .rights = {ToWatch("", {"persistentvolumeclaims", "pods"}),
                      {"", {"pods"}, {"list"}},
