@@ -33,11 +33,11 @@ class Reloaded {
   Reloaded(std::vector<std::string> paths, Parser parse, Clock& clock)
       : paths_(std::move(paths)), parse_(std::move(parse)), clock_(clock) {}
 
-  // Looks at the files at most once a second. While they are unusable, as halfway through a
+  // Looks at the files unless it has within `pause`. While they are unusable, as halfway through a
   // rotation, the last good value stays.
-  T Get() {
+  T Get(Duration pause = 1s) {
     const std::scoped_lock lock(mutex_);
-    if (clock_.Now() - read_at_ < 1s) return value_;
+    if (clock_.Now() - read_at_ < pause) return value_;
     const Result<bool> changed = ReadLocked();
     LOG_IF(INFO, changed && *changed) << "reloaded " << Join(paths_, " and ");
     LOG_IF(WARNING, !changed && !failing_) << "keeping what was loaded before: " << changed.error();

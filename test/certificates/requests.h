@@ -59,7 +59,8 @@ inline std::string AskingForNames(std::string_view names, int nid = NID_ext_req)
 }
 
 // Signed by an Ed25519 key, whatever the subject's parts and the attributes are.
-inline std::string RequestDer(std::string_view subject, std::string_view attributes = "") {
+inline std::string RequestDer(std::string_view subject, std::string_view attributes = "",
+                              char version = 0) {
   static const Key kKey(EVP_PKEY_Q_keygen(nullptr, nullptr, "ED25519"), EVP_PKEY_free);
   const auto bytes = [](std::string& text) {
     return reinterpret_cast<unsigned char*>(text.data());
@@ -69,7 +70,7 @@ inline std::string RequestDer(std::string_view subject, std::string_view attribu
   std::string public_key(32, '\0');
   size_t size = public_key.size();
   EVP_PKEY_get_raw_public_key(kKey.get(), bytes(public_key), &size);
-  std::string body = Sequence(Der(V_ASN1_INTEGER, std::string(1, '\0')) + Sequence(subject) +
+  std::string body = Sequence(Der(V_ASN1_INTEGER, std::string(1, version)) + Sequence(subject) +
                               Sequence(algorithm + bits(public_key)) + Der(0xA0, attributes));
   const std::shared_ptr<EVP_MD_CTX> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   std::string signature(64, '\0');

@@ -68,6 +68,35 @@ TEST(Request, HasOnlyTheNamesThatAnApproverSaw) {
   }
 }
 
+// The API server admits each of these, and shows approvers no names.
+TEST(Request, HidesNoNamesInAnAttributeThatIsNotDer) {
+  const auto padded = [](std::string der) { return der.insert(1, "\x81"); };
+  const std::string id = Oid(NID_ext_req);
+  const std::string names = Sequence(Extension(NID_subject_alt_name, Sequence(Der(0x82, "a"))));
+  EXPECT_EQ(Read(NodeSubject(), Sequence(id + Set(names))).value().names.dns, Texts{"a"});
+  for (const std::string& attribute : {
+           padded(id) + Set(names),
+           id + padded(Set(names)),
+           id + Set(padded(names)),
+           id + Set(names + padded(Utf8("x"))),
+           id + Set(names + "\x1F\x05\0"s),
+       }) {
+    EXPECT_FALSE(Read(NodeSubject(), Sequence(attribute))) << EscapeControls(attribute);
+  }
+}
+
+TEST(Request, NeedsItsSignatureWhateverItsVersion) {
+  for (const char version : {'\0', '\2'}) {
+    const std::string der = RequestDer(NodeSubject(), "", version);
+    EXPECT_TRUE(csr::ReadPem(Pem(der))) << int{version};
+    for (size_t at = 0; at < der.size(); ++at) {
+      std::string forged = der;
+      forged[at] ^= 0x10;
+      EXPECT_FALSE(csr::ReadPem(Pem(forged))) << at;
+    }
+  }
+}
+
 TEST(Request, IsTheFirstBlockOrNothing) {
   const std::string der = RequestDer(NodeSubject());
   const std::string good = Pem(der);

@@ -6,16 +6,32 @@
 #include "pkg/api/certificates/bootstrap.h"
 #include "pkg/api/certificates/signing_request.h"
 #include "pkg/api/codec_templates.h"
+#include "pkg/base/strings.h"
 
 namespace skiff::api {
 namespace {
 
-// The API server also honours a token whose time has an hour of one digit, or a decimal comma.
+// Puts "Z" in the place of an offset, which it returns.
+std::chrono::minutes TakeOffset(std::string& text) {
+  const size_t at = text.find_last_of("+-");
+  if (at == std::string::npos || text.size() - at != 6 || text[at + 3] != ':') return {};
+  const auto hours = ParseNumber<std::uint8_t>(text.substr(at + 1, 2));
+  const auto minutes = ParseNumber<std::uint8_t>(text.substr(at + 4));
+  if (!hours || !minutes || *hours > 24 || *minutes > 60) return {};
+  const std::chrono::minutes offset((text[at] == '-' ? -1 : 1) * (*hours * 60 + *minutes));
+  text.replace(at, std::string::npos, "Z");
+  return offset;
+}
+
+// The API server also honours a token whose time has an hour of one digit, a decimal comma, or an
+// offset with 24 hours or 60 minutes.
 Time ParseExpiration(std::string text) {
   constexpr size_t kHourAt = std::string_view("0000-00-00T").size();
   if (text.find(':') == kHourAt + 1) text.insert(kHourAt, 1, '0');
   std::ranges::replace(text, ',', '.');
-  return ParseTime(text).value_or(kEarliestTime);
+  const std::chrono::minutes offset = TakeOffset(text);
+  const std::optional<Time> time = ParseTime(text);
+  return time ? *time - offset : kEarliestTime;
 }
 
 }  // namespace

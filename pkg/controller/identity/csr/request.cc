@@ -110,6 +110,9 @@ class Walk {
       // The other flags mean an error, or an indefinite length.
       if (!Require(flags == 0 || flags == V_ASN1_CONSTRUCTED)) return {};
       const auto head = static_cast<size_t>(content - BytesOf(rest));
+      // Go skips an attribute with a padded tag or length, and so approvers miss the names in it.
+      const int shortest = ASN1_object_size(0, static_cast<int>(size), number);
+      if (!Require(std::cmp_equal(head + static_cast<size_t>(size), shortest))) return {};
       elements.push_back({*BytesOf(rest), rest.substr(head, static_cast<size_t>(size))});
       rest.remove_prefix(head + static_cast<size_t>(size));
     }
@@ -207,19 +210,32 @@ AltNames ReadAltNames(Walk& walk, const Element& attributes) {
   return names;
 }
 
+// X509_REQ_verify would also refuse the wrong version numbers that some tools write, and that the
+// API server admits. `content` begins with the part that is signed.
+bool IsSignedBy(EVP_PKEY* key, const X509_REQ* request, std::string_view content) {
+  const unsigned char* cursor = BytesOf(content);
+  const std::unique_ptr<X509_REQ_INFO, decltype(&X509_REQ_INFO_free)> body(
+      d2i_X509_REQ_INFO(nullptr, &cursor, std::ssize(content)), X509_REQ_INFO_free);
+  const ASN1_BIT_STRING* signature = nullptr;
+  const X509_ALGOR* algorithm = nullptr;
+  X509_REQ_get0_signature(request, &signature, &algorithm);
+  return key != nullptr && body &&
+         ASN1_item_verify(X509_REQ_INFO_it(), algorithm, signature, body.get(), key) == 1;
+}
+
 Result<Request> ReadDer(std::string_view der) {
   const unsigned char* cursor = BytesOf(der);
   const std::unique_ptr<X509_REQ, decltype(&X509_REQ_free)> parsed(
       d2i_X509_REQ(nullptr, &cursor, std::ssize(der)), X509_REQ_free);
-  if (!parsed) return Invalid("the request is not PKCS#10");
+  Walk walk;
+  const Element whole = walk.Exactly(1, {kSequence, der}, kSequence)[0];
+  if (!parsed || walk.spoiled()) return Invalid("the request is not PKCS#10");
   Request request;
   request.public_key.reset(X509_REQ_get_pubkey(parsed.get()), EVP_PKEY_free);
-  if (!request.public_key || X509_REQ_verify(parsed.get(), request.public_key.get()) != 1) {
+  if (!IsSignedBy(request.public_key.get(), parsed.get(), whole.content)) {
     return Invalid("the request is not signed by its own key");
   }
 
-  Walk walk;
-  const Element whole = walk.Exactly(1, {kSequence, der}, kSequence)[0];
   // The version, the subject, the key and the attributes.
   const Elements parts = walk.Exactly(4, walk.Exactly(3, whole, kSequence)[0], kSequence);
   request.subject = ReadSubject(walk, parts[1]);

@@ -111,7 +111,8 @@ class Signer final : public Controller {
                                             {"lastUpdateTime", FormatTime(clock_.WallNow())}}));
       return csr::WriteBack(client_, live, "status", "it fails: " + EscapeControls(*broken), stop);
     }
-    const std::shared_ptr<const Authority> ca = cas_.at(signer)->Get();
+    // A certificate is final, so a CA that has just been replaced must sign no more.
+    const std::shared_ptr<const Authority> ca = cas_.at(signer)->Get(/*pause=*/0s);
     if (!ca) return workqueue::Retry{.cause = Failed("the CA's files cannot be used")};
     const Result<std::string> certificate = ca->Issue(*request, longest_, clock_.WallNow());
     if (!certificate) return workqueue::Retry{.cause = certificate.error()};

@@ -47,13 +47,11 @@ def bundle_in_the_certificate_file_leaves_the_last_good_ca(t):
     manager = t.start(SIGNER, config_flag(t, f"apiVersion: skiff/v1alpha1\nkind: Configuration\n{files}"))
     await_certificate(t, approved(t, "before"))
     replace_file(ca[0], other[0].read_text() + ca[0].read_text())
-    numbers = iter(range(1000))
-
-    def noticed():
-        assert await_certificate(t, approved(t, f"after-{next(numbers)}")).issuer() == "CN=old"
-        return "found 2 certificates" in manager.log.read_text()
-
-    t.eventually("the bundle is noticed", noticed)
+    assert await_certificate(t, approved(t, "between")).issuer() == "CN=old"
+    t.eventually("the bundle is noticed", lambda: "found 2 certificates" in manager.log.read_text())
+    for path, replacement in zip(ca, other, strict=True):
+        replace_file(path, replacement.read_text())
+    assert await_certificate(t, approved(t, "after")).issuer() == "CN=other"
 
 
 @beyond
