@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "pkg/api/label_selector.h"
@@ -8,6 +7,20 @@
 #include "pkg/controller/pod_indexes.h"
 
 namespace skiff::controller::policy {
+
+// For the other way, from a pod to its selectors: an index holds each selector under one label that
+// all of its pods have, or else under its namespace.
+inline cache::IndexKey KeyOfSelector(const Symbol& ns, const api::LabelSelector& selector) {
+  if (selector.pairs.empty()) return {.first = ns};
+  return LabelKey(ns, *selector.pairs.begin());
+}
+
+// Every selector that matches these labels is under one of these keys.
+inline std::vector<cache::IndexKey> KeysOfLabels(const Symbol& ns, const api::StringMap& labels) {
+  std::vector<cache::IndexKey> keys{{.first = ns}};
+  for (const api::StringMap::Entry& label : labels) keys.push_back(LabelKey(ns, label));
+  return keys;
+}
 
 // Finds the cached pods that a selector selects, among those with its rarest label.
 class PodFinder {

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "pkg/controller/policy/autoscaler/memory.h"
 #include "pkg/controller/policy/autoscaler/metrics_client.h"
 #include "pkg/controller/policy/autoscaler/plan.h"
 #include "pkg/controller/policy/selectors.h"
@@ -95,6 +96,9 @@ TEST(Readings, ASampleThatCannotBeReadIsNoZero) {
   const std::string failed = "unable to fetch metrics from custom metrics API: ";
   EXPECT_EQ(values(R"({"value":0.5})"), "500m");
   EXPECT_EQ(values(R"({"value":"NaN"})"), failed + "a sample is no quantity");
+  EXPECT_EQ(values(R"({"value":"-9223372036854775808m"})"),
+            failed + "a sample has overflowed in the adapter");
+  EXPECT_EQ(values(R"({"value":"-5"})"), "-5");
   EXPECT_EQ(values("{}"), failed + "a sample is no quantity");
   EXPECT_EQ(values("{},{}"), failed + "2 values came for one object");
   EXPECT_EQ(values(""), "no metrics returned from custom metrics API");
@@ -148,6 +152,31 @@ TEST(Limits, FollowTheHistory) {
                      decision.conditions.at(2).reason),
               each.wanted);
   }
+}
+
+TEST(Memory, KnowsWhoSelectsAPodNow) {
+  auto pod = std::make_shared<api::Pod>();
+  pod->labels = {{"app", "web"}, {"tier", "front"}};
+  Memory memory;
+  const auto remember = [&](const api::ObjectKey& key, const char* uid) {
+    api::ObjectMeta meta;
+    meta.ns = key.ns;
+    meta.name = key.name;
+    meta.uid = uid;
+    memory.HistoryOf(meta);
+  };
+  const auto claim = [&](const api::ObjectKey& key, std::string_view selector) {
+    remember(key, "first");
+    return Join(memory.Claim(key, policy::ParseSelector(selector).value(), {pod}), " ");
+  };
+  EXPECT_EQ(claim({"other", "x"}, "app=web"), "other/x");
+  EXPECT_EQ(claim({"shop", "c"}, "app=web"), "shop/c");
+  EXPECT_EQ(claim({"shop", "b"}, "tier=front"), "shop/b shop/c");
+  EXPECT_EQ(claim({"shop", "a"}, "!absent"), "shop/a shop/b shop/c");
+  EXPECT_EQ(claim({"shop", "a"}, "app=web,tier=back"), "shop/b shop/c");
+  memory.Forget({"shop", "b"});
+  remember({"shop", "c"}, "namesake");
+  EXPECT_EQ(claim({"shop", "a"}, "app=web"), "shop/a");
 }
 
 // Its target is above the maximum of 3, and so needs no metrics.

@@ -29,8 +29,11 @@ Status NoMetrics(const api::MetricSource& source) {
   return Failed(StrCat("no metrics returned from ", ApiOf(source), " metrics API"));
 }
 
-Status NoQuantity(const api::MetricSource& source) {
-  return FetchFailed(source, Malformed("a sample is no quantity"));
+Result<Milli> CheckSample(const std::optional<Amount>& amount) {
+  if (!amount) return Malformed("a sample is no quantity");
+  // What an adapter makes of NaN, infinity or too large a number, when it converts to 64 bits.
+  if (amount->milli() == INT64_MIN) return Malformed("a sample has overflowed in the adapter");
+  return SampleOf(*amount);
 }
 
 std::string WithSelectors(std::string path, std::string_view labels, std::string_view of_metric) {
@@ -62,10 +65,10 @@ Result<Readings> DecodePodMetrics(std::string_view body, const api::MetricSource
       const JsonView usage = container["usage"][source.name];
       complete = complete && !usage.IsNull();
       if (!complete) break;
-      const std::optional<Amount> amount =
-          usage.Int() ? Amount::Count(*usage.Int()) : Amount::Parse(usage.String());
-      if (!amount) return NoQuantity(source);
-      sample.value += SampleOf(*amount);
+      const Result<Milli> used =
+          CheckSample(usage.Int() ? Amount::Count(*usage.Int()) : Amount::Parse(usage.String()));
+      if (!used) return FetchFailed(source, used.error());
+      sample.value += *used;
       counted = true;
     }
     if (counted && complete) readings.by_pod[item["metadata"]["name"].String()] = sample;
@@ -85,12 +88,12 @@ Result<Readings> DecodeMetricValues(std::string_view body, const api::MetricSour
   for (const JsonValue& item : *items) {
     // A quantity may also be a bare number.
     const JsonValue& value = item["value"];
-    const std::optional<Amount> amount =
-        Amount::Parse(value.AsString() != nullptr ? *value.AsString() : value.ToJson().text());
-    if (!amount) return NoQuantity(source);
-    readings.total += SampleOf(*amount);
+    const Result<Milli> sample = CheckSample(
+        Amount::Parse(value.AsString() != nullptr ? *value.AsString() : value.ToJson().text()));
+    if (!sample) return FetchFailed(source, sample.error());
+    readings.total += *sample;
     const std::string* name = item["describedObject"]["name"].AsString();
-    if (source.type == "Pods" && name != nullptr) readings.by_pod[*name].value = SampleOf(*amount);
+    if (source.type == "Pods" && name != nullptr) readings.by_pod[*name].value = *sample;
   }
   return readings;
 }

@@ -1,7 +1,6 @@
 #include "pkg/controller/policy/autoscaler/pass.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "pkg/base/strings.h"
 #include "pkg/controller/conflicts.h"
@@ -47,36 +46,6 @@ Decision RefuseSelector(std::string_view reason, std::string_view message, Warni
 }
 
 }  // namespace
-
-History& Memory::HistoryOf(const api::ObjectMeta& autoscaler) {
-  const MutexLock lock(mutex_);
-  Entry& entry = entries_[autoscaler.key()];
-  if (entry.uid != autoscaler.uid) entry = {.uid = autoscaler.uid};
-  return entry.history;
-}
-
-void Memory::Forget(const api::ObjectKey& key) {
-  const MutexLock lock(mutex_);
-  entries_.erase(key);
-}
-
-std::vector<std::string> Memory::Claim(const api::ObjectKey& key,
-                                       const api::LabelSelector& selector, const Pods& pods) {
-  std::unordered_set<api::StringMap> label_sets;
-  for (const api::Ptr<api::Pod>& pod : pods) label_sets.insert(pod->labels);
-  std::vector<std::string> claimants;
-  const MutexLock lock(mutex_);
-  entries_.at(key).selector = selector;
-  for (auto entry = entries_.lower_bound({.ns = key.ns});
-       entry != entries_.end() && entry->first.ns == key.ns; ++entry) {
-    const std::optional<api::LabelSelector>& theirs = entry->second.selector;
-    const auto matches = [&](const api::StringMap& labels) { return theirs->Matches(labels); };
-    if (theirs && std::ranges::any_of(label_sets, matches)) {
-      claimants.push_back(entry->first.ToString());
-    }
-  }
-  return claimants;
-}
 
 Surroundings::Surroundings(Context& context, const Tuning& tuning, Duration sync_period)
     : tuning(tuning),

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <map>
-#include <memory>
-#include <optional>
 #include <string>
-#include <vector>
+#include <string_view>
 
 #include "pkg/controller/overlay.h"
+#include "pkg/controller/policy/autoscaler/memory.h"
 #include "pkg/controller/policy/autoscaler/metrics_client.h"
 #include "pkg/controller/policy/autoscaler/plan.h"
 #include "pkg/controller/policy/pod_finder.h"
@@ -15,29 +13,6 @@
 namespace skiff::controller::autoscaler {
 
 using Autoscaler = api::HorizontalPodAutoscaler;
-
-// What is kept of each autoscaler between its passes. Thread-safe.
-class Memory {
- public:
-  // For the key's worker alone. A namesake starts afresh.
-  History& HistoryOf(const api::ObjectMeta& autoscaler);
-  void Forget(const api::ObjectKey& key);
-
-  // Remembers its selector, and gives all autoscalers that select any of `pods`, in order.
-  // REQUIRES: HistoryOf.
-  std::vector<std::string> Claim(const api::ObjectKey& key, const api::LabelSelector& selector,
-                                 const Pods& pods);
-
- private:
-  struct Entry {
-    Symbol uid;
-    std::optional<api::LabelSelector> selector;
-    History history;
-  };
-
-  Mutex mutex_;
-  std::map<api::ObjectKey, Entry> entries_ GUARDED_BY(mutex_);
-};
 
 // What all passes share.
 struct Surroundings {

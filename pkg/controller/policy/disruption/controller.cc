@@ -17,11 +17,9 @@ constexpr int kPodWorkers = 2;
 constexpr Duration kLongestBackOff = 30s;
 constexpr Duration kLiveScalePeriod = 30s;
 
-// One label that all of a budget's pods have, or else just its namespace.
 std::vector<cache::IndexKey> SelectorKeys(const Budget& budget) {
   if (!budget.selector) return {};
-  if (budget.selector->pairs.empty()) return {{.first = budget.meta.ns}};
-  return {LabelKey(budget.meta.ns, *budget.selector->pairs.begin())};
+  return {policy::KeyOfSelector(budget.meta.ns, *budget.selector)};
 }
 
 std::string UnmanagedPodsMessage(const Budget& budget) {
@@ -91,13 +89,11 @@ class DisruptionController final : public Controller {
 
   Keys Selecting(const api::Pod& pod) const {
     Keys keys;
-    const auto try_all = [&](const cache::IndexKey& candidates) {
+    for (const cache::IndexKey& candidates : policy::KeysOfLabels(pod.meta.ns, pod.labels)) {
       for (const api::Ptr<Budget>& budget : by_selector_.Lookup(candidates)) {
         if (budget->selector->Matches(pod.labels)) keys.push_back(budget->meta.key());
       }
-    };
-    try_all({.first = pod.meta.ns});
-    for (const api::StringMap::Entry& label : pod.labels) try_all(LabelKey(pod.meta.ns, label));
+    }
     return keys;
   }
 

@@ -28,9 +28,15 @@ constexpr settings::Setting<Duration> kSyncPeriod{
 // Works out the figures of one quota.
 class Pass {
  public:
-  Pass(const Quota& quota, Time since, Time now, Clock& clock, client::Client& client,
-       const std::stop_token& stop)
-      : quota_(quota), since_(since), now_(now), clock_(clock), client_(client), stop_(stop) {}
+  Pass(const Quota& quota, Ledger& ledger, Time since, Time now, Clock& clock,
+       client::Client& client, const std::stop_token& stop)
+      : quota_(quota),
+        ledger_(ledger),
+        since_(since),
+        now_(now),
+        clock_(clock),
+        client_(client),
+        stop_(stop) {}
 
   // Leaves the account with its new excess, and with all that it has seen released.
   api::NamedAmount Measure(Account& account, const Source& source) {
@@ -39,7 +45,11 @@ class Pass {
                                account.excess, clock_.Now());
     if (figure.excess && figure.excess->due <= clock_.Now()) {
       const std::optional<Amount> listed = SumLive(account.meter, source);
+      const Amount unchecked = figure.amount;
       figure = PlanAfterList(figure, listed, clock_.Now());
+      // In a busy namespace, admission writes the quota during most lists. The evidence must
+      // outlast that conflict.
+      account.news.released += unchecked - figure.amount;
     }
     account.excess = figure.excess;
     if (figure.excess) RevisitWithin(figure.excess->due - clock_.Now());
@@ -64,7 +74,9 @@ class Pass {
       if (!meter.lapses() || !object->meta.terminating()) continue;
       const Amount before = ChargeOf(meter, quota_.scopes, *object, since_);
       const Amount after = ChargeOf(meter, quota_.scopes, *object, now_);
-      if (after < before) account.news.Note(before, after, {});
+      if (after < before && ledger_.IsFirstToSeeLapse(account, *object)) {
+        account.news.Note(before, after, {});
+      }
       const std::optional<Duration> left = UntilLapse(static_cast<const api::Pod&>(*object), now_);
       if (left && after > Amount()) RevisitWithin(*left);
     }
@@ -80,6 +92,7 @@ class Pass {
   }
 
   const Quota& quota_;
+  Ledger& ledger_;
   const Time since_;
   const Time now_;
   Clock& clock_;
@@ -187,7 +200,7 @@ class QuotaController final : public Controller {
     for (const Account& account : accounts) used_sources.insert(account.meter.source);
     const auto current = sources_.Use(key, used_sources);
 
-    Pass pass(*quota, since, now, clock_, client_, stop);
+    Pass pass(*quota, *ledger, since, now, clock_, client_, stop);
     std::vector<api::NamedAmount> figures;
     for (Account& account : accounts) {
       if (const auto source = current.find(account.meter.source); source != current.end()) {

@@ -26,6 +26,7 @@ Ledger::Opened Ledger::Open(const Quota& quota, Time now) {
   for (Account& account : accounts_) account.news = {};
   scopes_ = quota.scopes;
   opened_ = now;
+  lapsed_.clear();
   return opened;
 }
 
@@ -53,6 +54,9 @@ std::optional<Duration> Ledger::Note(const Quota& quota, const Symbol& source,
     const Amount old_charge = charge(before);
     const Amount new_charge = charge(after);
     if (old_charge != new_charge) {
+      const bool lapsed =
+          account.meter.lapses() && new_charge == Amount() && after && after->meta.terminating();
+      if (lapsed && !lapsed_.emplace(account.name, after->meta.uid).second) continue;
       account.news.Note(old_charge, new_charge,
                         StoredFigure(quota, account.name).value_or(Amount()));
       within(before == nullptr ? kArrivalTime : kGathering);
@@ -62,6 +66,11 @@ std::optional<Duration> Ledger::Note(const Quota& quota, const Symbol& source,
     }
   }
   return soonest;
+}
+
+bool Ledger::IsFirstToSeeLapse(const Account& account, const api::Object& pod) {
+  const MutexLock lock(mutex_);
+  return lapsed_.emplace(account.name, pod.meta.uid).second;
 }
 
 std::optional<Duration> UntilLapse(const api::Pod& pod, Time now) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <set>
+#include <utility>
 #include <vector>
 
 #include "pkg/base/mutex.h"
@@ -35,6 +37,9 @@ class Ledger {
   // Takes in a watch event of that source, and tells how soon the quota needs a pass for it.
   std::optional<Duration> Note(const Quota& quota, const Symbol& source, const api::Object* before,
                                const api::Object* after, Time now);
+  // A pass may find a lapsed pod in the cache before or after its event is noted. This is true for
+  // whichever comes first, and only that one may count the release.
+  bool IsFirstToSeeLapse(const Account& account, const api::Object& pod);
 
  private:
   const Symbol uid_;
@@ -42,6 +47,7 @@ class Ledger {
   std::vector<Account> accounts_ GUARDED_BY(mutex_);  // By name.
   Scopes scopes_ GUARDED_BY(mutex_);
   std::optional<Time> opened_ GUARDED_BY(mutex_);
+  std::set<std::pair<Symbol, Symbol>> lapsed_ GUARDED_BY(mutex_);  // Name and UID, since `opened_`.
 };
 
 // Until a pod that is charged now no longer is.

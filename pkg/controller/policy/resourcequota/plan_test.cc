@@ -4,7 +4,9 @@
 
 #include "pkg/api/storage/claim.h"
 #include "pkg/base/strings.h"
+#include "pkg/controller/policy/resourcequota/controller.h"
 #include "pkg/controller/policy/resourcequota/ledger.h"
+#include "test/fakes/passes.h"
 
 namespace skiff::controller::resourcequota {
 namespace {
@@ -136,6 +138,49 @@ TEST(QuotaLedger, APodIsReleasedOnceAndAFailedPassLosesNothing) {
   // That pass has seen it lapse.
   EXPECT_EQ(ledger.Note(quota, kPods, &leaving, nullptr, kNow + 22s), std::nullopt);
   EXPECT_EQ(ledger.Open(quota, kNow + 23s).accounts.at(0).news.released, N(1));
+}
+
+TEST(QuotaLedger, ALapseThatBothAPassAndAnEventShowIsReleasedOnce) {
+  Quota quota;
+  quota.hard = {{"pods", "5"}};
+  const api::Pod running;
+  api::Pod forced;
+  forced.meta.deletion_time = kNow - 1s;
+  forced.deletion_grace_seconds = 0;
+  Ledger ledger("uid");
+
+  const Account account = ledger.Open(quota, kNow).accounts.at(0);
+  EXPECT_TRUE(ledger.IsFirstToSeeLapse(account, forced));
+  ledger.Note(quota, kPods, &running, &forced, kNow);
+  EXPECT_EQ(ledger.Open(quota, kNow).accounts.at(0).news.released, N(0));
+
+  ledger.Note(quota, kPods, &running, &forced, kNow);
+  EXPECT_FALSE(ledger.IsFirstToSeeLapse(account, forced));
+  EXPECT_EQ(ledger.Open(quota, kNow).accounts.at(0).news.released, N(1));
+}
+
+class QuotaTest : public fakes::PassesTest {
+ protected:
+  QuotaTest() : PassesTest(Define()) { Answer("GET", "/", fakes::ListReply({})); }
+};
+
+TEST_F(QuotaTest, WhatAListHasShownOutlastsAConflict) {
+  const auto quota = [](int used) {
+    return StrCat(R"({"metadata":{"namespace":"shop","name":"q","uid":"q","resourceVersion":")",
+                  2 - used, R"("},"spec":{"hard":{"pods":"5"}},)",
+                  R"("status":{"hard":{"pods":"5"},"used":{"pods":")", used, R"("}}})");
+  };
+  Answer("GET", "/api/v1/resourcequotas", fakes::ListReply({quota(1)}));
+  Answer("PUT", "/", {.body = quota(0)});
+  server_.Once("PUT", fakes::ErrorReply(409));
+  Lead();
+  ASSERT_TRUE(fakes::Eventually([&] {
+    world_.clock.Step(100ms);
+    return server_.Writes().size() >= 2;
+  }));
+  EXPECT_TRUE(server_.Writes().at(1).body.contains(R"("used":{"pods":"0"})"));
+  const auto is_list = [](const auto& request) { return request.line.contains("/shop/pods"); };
+  EXPECT_EQ(std::ranges::count_if(server_.Seen(), is_list), 1);
 }
 
 }  // namespace
