@@ -25,10 +25,12 @@
 #include "pkg/controller/services/endpointslice/controller.h"
 #include "pkg/controller/services/endpointslicemirroring/controller.h"
 #include "pkg/controller/services/servicecidr/controller.h"
+#include "pkg/controller/storage/attachdetach/controller.h"
 #include "pkg/controller/storage/binder/controller.h"
 #include "pkg/controller/storage/ephemeral/controller.h"
 #include "pkg/controller/storage/expander/controller.h"
 #include "pkg/controller/storage/protection/controller.h"
+#include "pkg/controller/storage/resourceclaim/controller.h"
 #include "pkg/controller/workloads/cronjob/controller.h"
 #include "pkg/controller/workloads/daemonset/controller.h"
 #include "pkg/controller/workloads/deployment/controller.h"
@@ -83,6 +85,8 @@ std::vector<controller::Definition> Registry() {
       controller::protection::DefineForAttributesClasses(),
       controller::ephemeral::Define(),
       controller::expander::Define(),
+      controller::attachdetach::Define(),
+      controller::resourceclaim::Define(),
 
       // Workloads
       controller::replicaset::Define(),

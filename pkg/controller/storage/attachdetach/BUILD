@@ -4,6 +4,7 @@ skiff_library(
     name = "attachdetach",
     private_hdrs = [
         "pass.h",
+        "site.h",
         "view.h",
     ],
     visibility = ["//pkg/manager:__pkg__"],
@@ -15,8 +16,5 @@ skiff_library(
 
 skiff_test(
     name = "attachdetach_test",
-    deps = [
-        ":attachdetach",
-        "//test/fakes",
-    ],
+    deps = [":attachdetach"],
 )

@@ -12,7 +12,7 @@
 namespace skiff::controller::attachdetach {
 namespace {
 
-constexpr int kWorkers = 5;
+constexpr int kWorkers = 16;
 
 constexpr settings::Setting<bool> kNoTimeout{
     {.flag = "disable-force-detach-on-timeout",
@@ -50,7 +50,10 @@ class AttachDetach final : public Controller {
     });
   }
 
-  void Run(const std::stop_token& stop) override { loop_.Start(stop); }
+  void Run(const std::stop_token& stop) override {
+    view_.FindStrays();
+    loop_.Start(stop);
+  }
 
  private:
   workqueue::Outcome Reconcile(const workqueue::Key& key, const std::stop_token& stop) {

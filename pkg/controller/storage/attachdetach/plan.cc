@@ -93,7 +93,20 @@ bool Lists(const api::Node& node, const Symbol& disk) {
 }
 
 bool IsOutOfService(const api::Node& node) {
-  return std::ranges::contains(node.taints, kOutOfService, &api::Taint::key);
+  return std::ranges::any_of(node.taints,
+                             [](const api::Taint& taint) { return taint.key == kOutOfService; });
+}
+
+Json ListPatch(const api::Node& node, const Symbol& disk, bool listed) {
+  std::vector<api::AttachedVolume> entries = node.volumes_attached.ToVector();
+  std::erase_if(entries, [&](const auto& entry) { return entry.name == disk; });
+  if (listed) entries.push_back({.name = disk});
+  Json list = Json::Array();
+  for (const api::AttachedVolume& entry : entries)
+    list.Append(Json::Object({{"name", entry.name}, {"devicePath", entry.device_path}}));
+  return Json::Object(
+      {{"metadata", Json::Object({{"resourceVersion", node.meta.resource_version}})},
+       {"status", Json::Object({{"volumesAttached", entries.empty() ? Json(nullptr) : list}})}});
 }
 
 Step PlanWanted(const Attachment* attachment, bool listed) {

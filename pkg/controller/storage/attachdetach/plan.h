@@ -10,6 +10,7 @@
 
 #include "pkg/api/node.h"
 #include "pkg/api/storage/attachment.h"
+#include "pkg/base/json_writer.h"
 #include "pkg/controller/storage/claims.h"
 
 namespace skiff::controller::attachdetach {
@@ -69,6 +70,8 @@ struct Source {
 
 bool Lists(const api::Node& node, const Symbol& disk);
 bool IsOutOfService(const api::Node& node);
+// The merge patch that lists or unlists a disk, valid for this version of the node alone.
+Json ListPatch(const api::Node& node, const Symbol& disk, bool listed);
 
 enum class Step : std::uint8_t { kNone, kList, kUnlist, kCreate };
 

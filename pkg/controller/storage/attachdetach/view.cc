@@ -10,7 +10,8 @@ namespace {
 using IndexKeys = std::vector<cache::IndexKey>;
 
 IndexKeys KeyUnlessEmpty(const Symbol& text) {
-  return text.empty() ? IndexKeys() : IndexKeys{cache::IndexKey{.first = text}};
+  if (text.empty()) return {};
+  return {cache::IndexKey{.first = text}};
 }
 
 IndexKeys InlineDisks(const api::Pod& pod) {
@@ -76,8 +77,9 @@ View::View(Context& context)
 
 void View::Wire(ControlLoop& loop) {
   nodes_.cache().AddHandler([this, &loop](const api::Node* before, const api::Node* after) {
-    if (after != nullptr && (before == nullptr || before->volumes_in_use != after->volumes_in_use))
-      NoteInUse(*after);
+    // A deletion too, so that the newest of the nodes that are gone is the last to be forgotten.
+    if (before == nullptr || after == nullptr || before->volumes_in_use != after->volumes_in_use)
+      NoteInUse(after != nullptr ? *after : *before);
     if (before == nullptr || after == nullptr) return;
     Keys keys;
     AddDifference(*before, *after, keys);
@@ -100,6 +102,12 @@ void View::Wire(ControlLoop& loop) {
                 .replay = false});
   loop.Watches(drivers_, std::bind_front(&View::KeysOfDriver, this),
                {.on_update = Changed(&api::CsiDriver::attach_required), .replay = false});
+}
+
+void View::FindStrays() {
+  for (const api::Ptr<Attachment>& each : attachments_.cache().List()) {
+    if (KeysOfAttachment(*each).empty()) strays_.emplace(each->attacher, each->node_name);
+  }
 }
 
 Source View::SourceOf(const api::Pod& pod, const api::PodVolume& entry) const {
@@ -129,6 +137,15 @@ std::vector<Symbol> View::NodesWith(const Disk& disk,
     for (const api::Ptr<Attachment>& each : attachments_by_source_.Lookup({.first = source})) {
       if (IsFor(*each, disk)) names.push_back(each->node_name);
     }
+  }
+  return names;
+}
+
+std::vector<Symbol> View::NodesWithStrayOf(const Disk& disk) const {
+  std::vector<Symbol> names;
+  for (const auto& [driver, node] : strays_) {
+    if (driver == disk.driver() && attachments_.cache().Find({.name = disk.AttachmentName(node)}))
+      names.push_back(node);
   }
   return names;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -20,6 +21,9 @@ class View {
   // A key without a namespace is a disk's name. One with it is a pod that may have a source which
   // we do not support.
   void Wire(ControlLoop& loop);
+  // Notes the attachments that nothing links to a disk, as when their volume is gone. Call it
+  // once, before the loop starts.
+  void FindStrays();
 
   const cache::Lister<api::Pod>& pods() const { return pods_; }
   Overlay<api::Node>& nodes() { return nodes_; }
@@ -31,6 +35,8 @@ class View {
   // The cached nodes that list the disk or have an attachment for it, some perhaps twice.
   std::vector<Symbol> NodesWith(const Disk& disk,
                                 const std::vector<api::Ptr<Volume>>& volumes) const;
+  // The nodes where one of those strays is the disk's.
+  std::vector<Symbol> NodesWithStrayOf(const Disk& disk) const;
   // Those that name the disk or a claim of its volumes, each once.
   std::vector<api::Ptr<api::Pod>> PodsOf(const Disk& disk,
                                          const std::vector<api::Ptr<Volume>>& volumes) const;
@@ -73,7 +79,8 @@ class View {
   const cache::Index<Attachment> attachments_by_source_;  // A volume's name, or an inline disk's.
   const cache::Index<Attachment> attachments_by_node_;
 
-  std::array<Mutex, 32> node_locks_;
+  std::set<std::pair<Symbol, Symbol>> strays_;  // Their drivers and nodes.
+  std::array<Mutex, 256> node_locks_;
   Mutex mutex_;
   std::unordered_map<Symbol, Symbol> links_ GUARDED_BY(mutex_);
   Lru<Symbol, SharedList<Symbol>> in_use_ GUARDED_BY(mutex_){kRememberedNodes};

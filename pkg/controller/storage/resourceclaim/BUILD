@@ -1,13 +1,19 @@
-load("//hack/bazel_glue:rules.bzl", "skiff_library")
+load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
 
 skiff_library(
     name = "resourceclaim",
-    visibility = [
-        "//pkg/controller/storage:__pkg__",
-        "//pkg/manager:__pkg__",
+    private_hdrs = [
+        "provider.h",
+        "releaser.h",
     ],
+    visibility = ["//pkg/manager:__pkg__"],
     deps = [
         "//pkg/api/devices",
         "//pkg/controller/storage",
     ],
+)
+
+skiff_test(
+    name = "resourceclaim_test",
+    deps = [":resourceclaim"],
 )

@@ -7,8 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "pkg/api/codec.h"
 #include "pkg/api/devices/resource_claim.h"
 #include "pkg/api/pod.h"
+#include "pkg/base/json_writer.h"
 #include "pkg/base/strings.h"
 #include "pkg/controller/ownership.h"
 
@@ -78,6 +80,21 @@ inline Release PlanRelease(const Claim& claim, size_t remaining) {
   const bool unprotect = unused && claim.meta.HasFinalizer(kProtection);
   const bool deallocate = unprotect && claim.allocated;
   return {.write_status = any_over || deallocate, .deallocate = deallocate, .unprotect = unprotect};
+}
+
+// The scheduler may be reserving the claim at this moment.
+inline Json Preconditions(const Claim& claim) {
+  return Json::Object({{"uid", claim.meta.uid}, {"resourceVersion", claim.meta.resource_version}});
+}
+
+// A merge patch of /status.
+inline Json ReservationsPatch(const Claim& claim, const std::vector<api::Reservation>& reservations,
+                              bool deallocate) {
+  Json list = Json::Array();
+  for (const api::Reservation& reservation : reservations) list.Append(api::ToJson(reservation));
+  Json status = Json::Object({{"reservedFor", reservations.empty() ? Json(nullptr) : list}});
+  if (deallocate) status.Set("allocation", nullptr);
+  return Json::Object({{"metadata", Preconditions(claim)}, {"status", status}});
 }
 
 }  // namespace skiff::controller::resourceclaim
