@@ -188,11 +188,7 @@ Plan Census::PlanPods(const api::DaemonSet& set) const {
   const auto take = [&](Turn turn, std::int64_t limit = INT64_MAX) {
     for (const auto& [node, step] : steps_.at(turn)) {
       std::vector<Step>& taken = step.pod ? plan.deletions : plan.creations;
-      if (limit-- <= 0) return;
-      if (taken.size() == kMostPodsInAPass) {
-        plan.more = true;
-        return;
-      }
+      if (limit-- <= 0 || taken.size() == kMostPodsInAPass) return;
       taken.push_back(step);
     }
   };

@@ -88,7 +88,6 @@ Finding Examine(const api::DaemonSet& set, const Symbol& hash, Site site, Time n
 struct Plan {
   std::vector<Step> creations;
   std::vector<Step> deletions;
-  bool more = false;  // It takes another pass.
 
   bool empty() const { return creations.empty() && deletions.empty(); }
 };

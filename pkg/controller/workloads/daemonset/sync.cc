@@ -38,6 +38,10 @@ workqueue::Outcome Sync::Run() {
     return pass_.End(status);
   }
   Ledger::Survey survey = ledger_.TakeSurvey(set_, hash_);
+  // No event need follow for steps beyond one pass, or for a wait that has ended during this one.
+  if (status.ok() && !survey.plan.empty() && !world_.client.dry_run()) {
+    world_.all.with_pods.queue().Add(set_->meta.key());
+  }
   const Status written = pass_.WriteStatus(std::move(survey.status), "its counts are out of date");
   return pass_.End(status.ok() ? written : status, survey.expires);
 }
@@ -123,11 +127,7 @@ Status Sync::ManagePods() {
   const Status created = Create(std::move(plan->creations));
   const Status deleted = workloads::SendAll(
       plan->deletions.size(), [&](size_t index) { return Delete(plan->deletions[index]); }, stop_);
-  const bool ending = workloads::IsNamespaceTerminating(created);
-  if (plan->more && created.ok() && deleted.ok() && !world_.client.dry_run()) {
-    world_.all.with_pods.queue().Add(set_->meta.key());
-  }
-  return created.ok() || ending ? deleted : created;
+  return deleted.ok() ? created : deleted;
 }
 
 Result<Plan> Sync::ConfirmedPlan() {

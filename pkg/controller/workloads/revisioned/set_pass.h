@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "pkg/base/strings.h"
+#include "pkg/controller/workloads/batches.h"
 #include "pkg/controller/workloads/owner_pass.h"
 #include "pkg/controller/workloads/pod_states.h"
 #include "pkg/controller/workloads/revisioned/revisions.h"
@@ -23,6 +24,13 @@ struct Sets {
   void Wire(ControlLoop& loop, std::function<bool(const api::Pod&, const api::Pod&)> matters) {
     with_revisions.WireDependents(loop, nullptr);
     with_pods.Wire(loop, std::move(matters));
+    // A set that was made again uses its predecessor's revision until that is collected.
+    revisions().cache().AddHandler([this](const api::Object* before, const api::Object* after) {
+      const api::OwnerReference* owner = after ? nullptr : ControllerOf(before->meta);
+      if (owner == nullptr || owner->kind != Set::kResource.kind) return;
+      const api::Ptr<Set> set = sets->cache().Find({.ns = before->meta.ns, .name = owner->name});
+      if (set && set->meta.uid != owner->uid) with_pods.queue().Add(set->meta.key());
+    });
   }
 
   Overlay<api::Pod>& pods() { return with_pods.dependents(); }
@@ -131,11 +139,13 @@ class SetPass {
   }
 
   // Deletes those that `excess_of` picks from the sorted revisions, and picks again after the live
-  // reads of both revisions and pods.
+  // reads of both revisions and pods. Call it before WriteStatus, which gives the set a new
+  // version.
   Status TrimHistory(const std::function<Revisions(const Revisions&)>& excess_of) {
     const auto excess = [&] { return excess_of(Sorted(revisions_.Recount())); };
     if (excess().empty()) return {};
-    Status status = revisions_listed_ ? Status() : ConfirmRevisions();
+    Status status = StillCurrent({});
+    if (status.ok() && !revisions_listed_) status = ConfirmRevisions();
     if (status.ok() && pods_in_doubt()) status = ConfirmPods();
     return status.ok() ? DeleteAll(excess(), " is past its revisionHistoryLimit") : status;
   }
@@ -146,6 +156,7 @@ class SetPass {
   }
 
   workqueue::Outcome End(Status status, std::optional<Duration> revisit = std::nullopt) {
+    if (workloads::IsNamespaceTerminating(status)) status = {};
     const workqueue::Outcome history = revisions_.End(status, revisit);
     if (const auto* sooner = std::get_if<workqueue::Revisit>(&history)) revisit = sooner->delay;
     return pods_.End(std::move(status), revisit);

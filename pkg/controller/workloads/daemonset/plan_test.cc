@@ -31,7 +31,7 @@ workloads::PodPtr Pod(char state, std::string_view node, size_t index) {
 }
 
 // The nodes a, b, c and so on: each is Wanted, Closed, eXcluded or Missing, and has these pods.
-std::string Decide(const api::DaemonSet& set, std::string_view nodes) {
+Census CensusOf(const api::DaemonSet& set, std::string_view nodes) {
   Census census;
   std::string name = "a";
   for (const std::string_view node : Split(nodes, ' ')) {
@@ -40,7 +40,11 @@ std::string Decide(const api::DaemonSet& set, std::string_view nodes) {
     census.Enter(name, {}, Examine(set, "new", std::move(site), Time()));
     ++name[0];
   }
-  const Plan plan = census.PlanPods(set);
+  return census;
+}
+
+std::string Decide(const api::DaemonSet& set, std::string_view nodes) {
+  const Plan plan = CensusOf(set, nodes).PlanPods(set);
   std::vector<std::string> steps;
   steps.reserve(plan.creations.size() + plan.deletions.size());
   for (const Step& step : plan.creations) steps.push_back(StrCat('+', step.node));
@@ -78,15 +82,75 @@ TEST(DaemonSetPlan, TendsAndUpdates) {
   for (const auto& each : cases) EXPECT_EQ(Decide(each.set, each.nodes), each.steps) << each.nodes;
 }
 
+TEST(DaemonSetPlan, StatusCountsTheFirstPodOfEachNodeThatExists) {
+  const std::pair<std::string_view, api::DaemonSetStatus> cases[] = {
+      {"W:", {.desired = 1, .unavailable = 1}},
+      {"W:N", {.desired = 1, .scheduled = 1, .ready = 1, .available = 1, .updated = 1}},
+      {"W:ON", {.desired = 1, .scheduled = 1, .ready = 1, .available = 1}},
+      {"W:TN", {.desired = 1, .scheduled = 1, .unavailable = 1, .updated = 1}},
+      {"C:N X:T C: X: M:N", {.misscheduled = 2}},
+  };
+  for (const auto& [nodes, status] : cases) {
+    EXPECT_TRUE(CensusOf(Set(), nodes).PlanStatus(Set()) == status) << nodes;
+  }
+}
+
+// The revisions r1, r2 and so on: Identical to the template, Equivalent, or Old.
+revisioned::Revisions History(api::DaemonSet& set, std::string_view letters) {
+  const std::map<char, std::string_view> data = {
+      {'I', R"({"a":1})"}, {'E', R"({"a":1,"b":null})"}, {'O', R"({"a":2})"}};
+  set.digests = api::RevisionDigests::Of(data.at('I'));
+  revisioned::Revisions revisions;
+  for (const char letter : letters) {
+    auto revision = std::make_shared<api::ControllerRevision>();
+    revision->number = std::ssize(revisions) + 1;
+    revision->meta.name = StrCat('r', revision->number);
+    revision->digests = api::RevisionDigests::Of(data.at(letter));
+    revisions.push_back(revision);
+  }
+  return revisions;
+}
+
+std::string Removals(const revisioned::Revisions& revisions) {
+  std::string text;
+  for (const auto& revision : revisions) text += StrCat('-', revision->meta.name);
+  return text;
+}
+
+TEST(DaemonSetPlan, CurrentRevision) {
+  const std::pair<std::string_view, std::string_view> cases[] = {
+      {"", "new as 1"},  {"O", "new as 2"},  {"OI", "r2 as 2"}, {"IO", "r1 as 3"},
+      {"OE", "r2 as 2"}, {"EO", "new as 3"}, {"IE", "r1 as 3"}, {"IOI", "r3 as 3-r1"},
+  };
+  for (const auto& [letters, expected] : cases) {
+    api::DaemonSet set = Set();
+    const HistoryPlan plan = PlanHistory(set, History(set, letters));
+    EXPECT_EQ(StrCat(plan.current ? plan.current->meta.name : "new", " as ", plan.number,
+                     Removals(plan.duplicates)),
+              expected);
+  }
+}
+
+TEST(DaemonSetPlan, RevisionsInUseCountTowardsTheLimitButStay) {
+  const struct {
+    int limit;
+    std::string_view on_a_pod, expected;
+  } cases[] = {{3, "", ""}, {2, "", "-r1"}, {2, "r1", "-r2"}, {0, "r2", "-r1-r3"}, {-1, "", ""}};
+  for (const auto& each : cases) {
+    api::DaemonSet set = Set();
+    set.history_limit = each.limit;
+    const auto is_on_a_pod = [&](const Symbol& hash) { return hash == each.on_a_pod; };
+    EXPECT_EQ(Removals(PlanTrimming(set, History(set, "OOOE"), "r4", is_on_a_pod)), each.expected);
+  }
+}
+
 TEST(DaemonSetPlan, PassIsBounded) {
   Census census;
   for (size_t i = 0; i <= kMostPodsInAPass; ++i) {
     const Symbol node = StrCat(i);
     census.Enter(node, {}, Examine(Set(), "new", {.node = node, .fit = Fit::kWanted}, Time()));
   }
-  const Plan plan = census.PlanPods(Set());
-  EXPECT_EQ(plan.creations.size(), kMostPodsInAPass);
-  EXPECT_TRUE(plan.more);
+  EXPECT_EQ(census.PlanPods(Set()).creations.size(), kMostPodsInAPass);
 }
 
 TEST(DaemonSetPlacement, TermsThatScenariosCannotStore) {
