@@ -11,5 +11,8 @@ skiff_library(
 
 skiff_test(
     name = "statefulset_test",
-    deps = [":statefulset"],
+    deps = [
+        ":statefulset",
+        "//test/fakes",
+    ],
 )

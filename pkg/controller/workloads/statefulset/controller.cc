@@ -81,7 +81,8 @@ Definition Define() {
                  {"apps", {"statefulsets"}, {"get"}},
                  {"apps", {"statefulsets/status", "statefulsets/finalizers"}, {"update"}},
                  {"apps", {"controllerrevisions"}, {"create", "delete", "get", "list", "patch"}},
-                 {"", {"persistentvolumeclaims"}, {"create", "get", "update"}},
+                 // OwnerReferencesPermissionEnforcement lets only those who may delete set owners.
+                 {"", {"persistentvolumeclaims"}, {"create", "delete", "get", "update"}},
                  {"", {"pods"}, {"create", "delete", "get", "list", "patch"}},
                  {"", {"pods/finalizers"}, {"update"}},
                  ToRecordEvents()}};

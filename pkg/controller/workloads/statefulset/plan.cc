@@ -13,8 +13,9 @@ using revisioned::Revisions;
 using workloads::PodPtr;
 
 constexpr Ordinal kLargestBatch = 500;
-// A pass ends with the batch that reaches it: `replicas` may be 2^31 - 1.
-constexpr size_t kMostTasksInAPass = 500;
+// A pass ends with the batch that reaches it: `replicas` may be 2^31 - 1. Other tasks do not count,
+// as some come up again in every pass.
+constexpr size_t kMostCreationsInAPass = 500;
 
 bool IsReady(const api::Pod& pod) { return pod.phase == "Running" && workloads::IsReady(pod); }
 
@@ -46,12 +47,12 @@ class Batcher {
                           : place < 512 ? std::bit_width(static_cast<std::uint64_t>(place))
                                         : 10 + ((place - 512) / kLargestBatch);
     if (std::exchange(batch_, batch) != batch) {
-      work.more = work.stops = tasks_ >= kMostTasksInAPass;
+      work.more = work.stops = creations_ >= kMostCreationsInAPass;
       if (work.more) return;
       work.batches.emplace_back();
     }
+    if (task->kind == Task::Kind::kCreate) ++creations_;
     work.batches.back().push_back(std::move(*task));
-    ++tasks_;
   }
 
   Work work;
@@ -60,7 +61,7 @@ class Batcher {
   const bool parallel_;
   Ordinal places_ = 0;
   Ordinal batch_ = 0;
-  size_t tasks_ = 0;
+  size_t creations_ = 0;
 };
 
 Task TaskFor(Task::Kind kind, const View& view, Ordinal ordinal) {

@@ -42,7 +42,10 @@ workqueue::Outcome Sync::Run() {
   if (status.ok()) status = ClaimPods();
   if (status.ok() && acts) status = RunStages();
   if (!pods_known_) return pass_.End(status);
-  if (workloads::IsNamespaceTerminating(status)) status = {};
+  if (acts) {
+    Status trimmed = TrimHistory();
+    if (status.ok()) status = std::move(trimmed);
+  }
 
   view_.now = world_.clock.WallNow();
   api::StatefulSetStatus counts = PlanStatus(view_, collisions_);
@@ -51,14 +54,15 @@ workqueue::Outcome Sync::Run() {
   const auto revisit = workloads::UntilNextAvailable(pods_, set_->min_ready_seconds, view_.now);
   Status written = pass_.WriteStatus(std::move(counts), "its counts are out of date");
   if (status.ok()) status = std::move(written);
-  if (!acts) return pass_.pods().End(status, revisit);
+  return acts ? pass_.End(status, revisit) : pass_.pods().End(status, revisit);
+}
 
+Status Sync::TrimHistory() {
   const std::array in_use{view_.current_revision, view_.update_revision};
-  const Status trimmed = pass_.TrimHistory([&](const Revisions& revisions) {
+  return pass_.TrimHistory([&](const Revisions& revisions) {
     if (pass_.pods().has_unclaimed()) Recount();
     return PlanTrimming(*set_, revisions, in_use, pods_);
   });
-  return pass_.End(status.ok() ? trimmed : status, revisit);
 }
 
 Status Sync::FindRevisions() {
@@ -205,7 +209,7 @@ Status Sync::Create(Task& task) {
             .Create<api::Pod>(PodKey(*set_, task.ordinal), pod->ToJson(),
                               pass_.Reason(" has no pod with that ordinal"), stop_));
     // The name is another pod's, and only that pod's end frees it.
-    if (made.status().IsConflict()) return made.error();
+    if (made.status().IsConflict()) return Failed(made.error().message());
     status = made.status();
     task.pod = made.value_or(nullptr);
   }

@@ -30,6 +30,7 @@ class Sync {
 
  private:
   Status FindRevisions();
+  Status TrimHistory();
   Status ClaimPods();
   void Recount();
 

@@ -1,8 +1,8 @@
-"""statefulset-controller: lost replies and stuck ordinals; and the dry run of both kinds of set."""
+"""statefulset-controller: lost replies and stuck ordinals; and kubectl and the dry run on both kinds of set."""
 
 import re
 
-from scenarios._pods import Pods
+from scenarios._pods import Pods, is_ready
 from scenarios._sets import (
     DAEMON,
     STATEFUL,
@@ -10,8 +10,11 @@ from scenarios._sets import (
     claim_path,
     controller_ref,
     daemon_set,
+    image_of,
+    kubectl,
     make_claim,
     make_node,
+    make_nodes,
     member,
     owners,
     reaches,
@@ -22,6 +25,7 @@ from scenarios._sets import (
     stateful_set,
     status,
     successor,
+    uid_of,
 )
 
 from harness.scenario import beyond, path_of, scenario
@@ -51,6 +55,33 @@ def retain_reaches_owners_that_the_cache_has_not_seen(t):
     change(t, web, **retention())
     status(t, web)
     assert lost.hits and (owners(t, "data-web-0"), owners(t, "data-web-1")) == ([], [])
+
+
+@scenario
+def kubectl_waits_for_undoes_and_restarts_both_kinds(t):
+    def rollout(verb, *flags):
+        return [kubectl(t, "rollout", verb, each, *flags) for each in both]
+
+    def finished():
+        rollout("status", "--timeout=80s")
+        return [image_of(pod) for pod in pods.active() if is_ready(pod)]
+
+    pods, both = Pods(t), ["statefulset/web", "daemonset/agent"]
+    make_nodes(t, "ab")
+    stateful_set(t, replicas=2)
+    daemon_set(t)
+    t.start(f"{STATEFUL},{DAEMON}")
+    assert finished() == ["app:1"] * 4
+    kubectl(t, "set", "image", *both, "main=app:2")
+    assert finished() == ["app:2"] * 4
+    assert all("app:1" in text for text in rollout("history", "--revision=1"))
+    rollout("undo")
+    assert finished() == ["app:1"] * 4
+    before = set(map(uid_of, pods.active()))
+    rollout("restart")
+    assert finished() == ["app:1"] * 4 and before.isdisjoint(map(uid_of, pods.active()))
+    assert [re.findall(r"^\d+", text, re.M) for text in rollout("history")] == [["2", "3", "4"]] * 2
+    assert len(pods.created()) == 16
 
 
 @beyond
