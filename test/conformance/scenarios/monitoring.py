@@ -116,10 +116,14 @@ def alerts_tell_trouble_from_health_and_every_query_finds_its_series(t):
         service(t, f"web-{i}")
     for node in nodes[1:]:
         report(t, node, Ready="False")
+    held = t.new_namespace()
+    t.create("v1", "Secret", "kept", namespace=held, meta={"finalizers": ["example.test/backup"]})
+    t.api.delete(f"/api/v1/namespaces/{held}")
     seen = {
         expect_alert(t, prometheus, "SkiffWritesFailing", instance=at_leader),
         expect_alert(t, prometheus, "SkiffQueueGrowing", instance=at_leader, name="endpoint"),
         expect_alert(t, prometheus, "SkiffZoneDisrupted", zone="eu/north"),
+        expect_alert(t, prometheus, "SkiffNamespaceStuck", name=held, cause="finalizer", holder="example.test/backup"),
     }
 
     for rule in rules:

@@ -9,9 +9,15 @@
 namespace skiff::controller::namespaces {
 namespace {
 
-constexpr Duration kLongestRetryDelay = 1min;
+// A retry takes a few requests, and a whole pass one for each resource.
+constexpr Duration kLongestRetryDelay = 4s;
+constexpr Duration kBetweenWholePasses = 1min;
 constexpr Duration kShortestPause = 1s;
 constexpr Duration kDiscoveryRetryDelay = 10s;
+
+constexpr metrics::Family kTerminating{
+    "skiff_namespace_terminating_seconds",
+    "How long a namespace has been terminating, with what holds it."};
 
 api::Namespace WithPhaseTerminating(api::Namespace space) {
   space.phase = "Terminating";
@@ -48,11 +54,30 @@ NamespaceController::NamespaceController(Context& context)
       deletion_delay_(context.settings.Get(kDeletionDelay)),
       namespaces_(context.Require<api::Namespace>()),
       loop_(context, {.name = "namespace", .max_delay = kLongestRetryDelay},
-            context.settings.Get(kWorkers),
-            std::bind_front(&NamespaceController::Reconcile, this)) {
+            context.settings.Get(kWorkers), std::bind_front(&NamespaceController::Reconcile, this)),
+      report_(context.metrics.OnScrape(
+          std::bind_front(&NamespaceController::ReportTerminating, this))) {
   namespaces_.AddHandler([this](const api::Namespace* before, const api::Namespace* after) {
     OnChange(before, after);
   });
+}
+
+void NamespaceController::ReportTerminating(metrics::Scrape& scrape) {
+  if (!queue().IsOpen()) return;
+  const Findings none;
+  for (const api::Ptr<api::Namespace>& space : namespaces_.List()) {
+    if (!space->meta.terminating()) continue;
+    const MutexLock lock(mutex_);
+    const auto last = last_passes_.find(space->meta.name);
+    const bool known = last != last_passes_.end() && last->second.uid == space->meta.uid;
+    const Hold hold = WhatHolds(*space, known ? last->second.findings : none);
+    const std::chrono::duration<double> waited = clock_.WallNow() - *space->meta.deletion_time;
+    scrape.AddGauge(kTerminating,
+                    {{"name", space->meta.name.str()},
+                     {"cause", std::string(hold.cause)},
+                     {"holder", hold.holder}},
+                    std::max(waited.count(), 0.0));
+  }
 }
 
 void NamespaceController::OnChange(const api::Namespace* before, const api::Namespace* after) {
@@ -101,6 +126,24 @@ workqueue::Outcome NamespaceController::Resync() {
 workqueue::Outcome NamespaceController::Reconcile(const workqueue::Key& key,
                                                   const std::stop_token& stop) {
   if (key.name.empty()) return Resync();
+  workqueue::Outcome outcome = Empty(key, stop);
+  if (std::holds_alternative<workqueue::Settled>(outcome)) {
+    const MutexLock lock(mutex_);
+    last_passes_.erase(key.name);
+  }
+  return outcome;
+}
+
+Obstacles NamespaceController::KnownObstacles(const api::Namespace& space) {
+  const MutexLock lock(mutex_);
+  const auto last = last_passes_.find(space.meta.name);
+  const bool recent = last != last_passes_.end() && last->second.uid == space.meta.uid &&
+                      clock_.Now() - last->second.ended < kBetweenWholePasses;
+  return recent ? ObstaclesOf(last->second.findings) : Obstacles();
+}
+
+workqueue::Outcome NamespaceController::Empty(const workqueue::Key& key,
+                                              const std::stop_token& stop) {
   const Result<api::Ptr<api::Namespace>> live = client_.Get<api::Namespace>(key, stop);
   if (live.status().ProvesAbsent(key.name)) return workqueue::Settled{};
   if (!live) return workqueue::Retry{.cause = live.error()};
@@ -114,7 +157,12 @@ workqueue::Outcome NamespaceController::Reconcile(const workqueue::Key& key,
   }
   if (space->spec_finalizers.empty()) return workqueue::Settled{};
 
-  const std::optional<Findings> findings = SweepWhileItExists(*space, stop);
+  if (const Obstacles known = KnownObstacles(*space); !known.empty()) {
+    const std::optional<Findings> again = SweepWhileItExists(*space, &known, stop);
+    if (!again) return workqueue::Settled{};
+    if (ObstaclesOf(*again) == known) return *ReasonToWait(*again);
+  }
+  const std::optional<Findings> findings = SweepWhileItExists(*space, nullptr, stop);
   if (!findings) return workqueue::Settled{};
 
   const Edit report{.subresource = "status",
@@ -126,6 +174,12 @@ workqueue::Outcome NamespaceController::Reconcile(const workqueue::Key& key,
   if (!reported.ProvesAbsent(key.name)) {
     failures_.Failed(StrCat("namespace ", key.name, ": conditions not updated"), reported);
   }
+  {
+    // A report that was lost takes another whole pass.
+    const Instant ended = clock_.Now() - (reported.ok() ? 0s : kBetweenWholePasses);
+    const MutexLock lock(mutex_);
+    last_passes_[key.name] = {.uid = space->meta.uid, .findings = *findings, .ended = ended};
+  }
 
   if (std::optional<workqueue::Outcome> wait = ReasonToWait(*findings)) return std::move(*wait);
   const Edit release{
@@ -134,6 +188,7 @@ workqueue::Outcome NamespaceController::Reconcile(const workqueue::Key& key,
 }
 
 std::optional<Findings> NamespaceController::SweepWhileItExists(const api::Namespace& space,
+                                                                const Obstacles* only,
                                                                 const std::stop_token& stop) {
   std::stop_source abort;
   const std::stop_callback on_stop(stop, [&] { abort.request_stop(); });
@@ -141,9 +196,12 @@ std::optional<Findings> NamespaceController::SweepWhileItExists(const api::Names
     const MutexLock lock(mutex_);
     sweeps_.emplace(space.meta.uid, abort);
   }
-  Findings findings =
-      Sweep(client_, clock_, space, abort)
-          .Run(read_only_apis_.Excuse(client::Discover(client_, abort.get_token())));
+  Targets targets =
+      ChooseTargets(read_only_apis_.Excuse(client::Discover(client_, abort.get_token())));
+  std::erase_if(targets.others, [&](const client::ServedResource& target) {
+    return only != nullptr && !only->resources.contains(NameInReports(target.resource));
+  });
+  Findings findings = Sweep(client_, clock_, space, abort).Run(targets);
   const MutexLock lock(mutex_);
   sweeps_.erase(space.meta.uid);
   if (abort.stop_requested()) return std::nullopt;

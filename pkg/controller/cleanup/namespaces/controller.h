@@ -63,11 +63,23 @@ class NamespaceController final : public Controller {
     std::function<api::Namespace(api::Namespace)> apply;
   };
 
+  // The last pass over all resources of a namespace that stays.
+  struct WholePass {
+    Symbol uid;
+    Findings findings;
+    Instant ended;
+  };
+
+  workqueue::Outcome Empty(const workqueue::Key& key, const std::stop_token& stop);
+  // Those of a recent pass; none where it is time for another.
+  Obstacles KnownObstacles(const api::Namespace& space);
+  void ReportTerminating(metrics::Scrape& scrape);
   void OnChange(const api::Namespace* before, const api::Namespace* after);
   void QueueTerminating();
   workqueue::Outcome Resync();
-  // Nothing where the namespace went meanwhile, or `stop` came.
-  std::optional<Findings> SweepWhileItExists(const api::Namespace& space,
+  // Nothing where the namespace went meanwhile, or `stop` came. With `only`, it looks at just the
+  // pods and those resources.
+  std::optional<Findings> SweepWhileItExists(const api::Namespace& space, const Obstacles* only,
                                              const std::stop_token& stop);
   // Writes the edit if it changes anything, and keeps `space` current.
   Status Write(api::Ptr<api::Namespace>& space, const Edit& edit, const std::stop_token& stop);
@@ -84,7 +96,9 @@ class NamespaceController final : public Controller {
   Mutex mutex_;
   std::unordered_map<Symbol, std::stop_source> sweeps_
       GUARDED_BY(mutex_);  // Under way, by the namespace's UID.
+  std::unordered_map<Symbol, WholePass> last_passes_ GUARDED_BY(mutex_);  // By name.
   ControlLoop loop_;
+  metrics::Subscription report_;
 };
 
 }  // namespace skiff::controller::namespaces

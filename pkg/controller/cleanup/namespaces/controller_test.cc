@@ -155,6 +155,26 @@ TEST_F(NamespaceControllerTest, SoDoesAnyErrorOnPods) {
   EXPECT_TRUE(server.Seen("GET " + kShop + "/secrets").empty());
 }
 
+TEST_F(NamespaceControllerTest, RetriesOnlyWhatFailedUntilThatEndsOrAMinuteHasPassed) {
+  server.On("GET /api/v1",
+            {.body = R"({"resources":[{"name":"secrets","kind":"Secret","namespaced":true,)"
+                     R"("verbs":["list","delete"]},{"name":"configmaps","kind":"ConfigMap",)"
+                     R"("namespaced":true,"verbs":["list","delete"]}]})"});
+  NamespaceReads({{.body = Shop()}});
+  server.On("GET " + kShop + "/secrets", ErrorReply(403, "Forbidden"));
+  const auto looks_elsewhere = [&] { return server.Seen("GET " + kShop + "/configmaps").size(); };
+  EXPECT_EQ(Pass(), "retry");
+  EXPECT_EQ(Pass(), "retry");
+  EXPECT_EQ(looks_elsewhere(), 1U);
+  world.clock.Step(1min);
+  EXPECT_EQ(Pass(), "retry");
+  EXPECT_EQ(looks_elsewhere(), 2U);
+
+  server.On("GET " + kShop + "/secrets", ListReply({}));
+  EXPECT_EQ(Pass(), "settled");
+  EXPECT_EQ(looks_elsewhere(), 3U) << "only a whole pass proves it empty";
+}
+
 TEST_F(NamespaceControllerTest, DoesNotFinalizeWithoutProof) {
   const std::string list = "GET " + kShop + "/secrets";
   for (const FakeReply& reply :

@@ -1,7 +1,6 @@
 #include "pkg/controller/cleanup/namespaces/plan.h"
 
 #include <algorithm>
-#include <set>
 
 #include "pkg/base/strings.h"
 
@@ -87,9 +86,14 @@ void SetCondition(std::vector<api::NamespaceCondition>& conditions, const Verdic
 
 }  // namespace
 
+std::string NameInReports(const api::Resource& resource) {
+  return StrCat(resource.plural, '.', resource.group);
+}
+
 Targets ChooseTargets(const Result<client::Discovery>& discovery) {
   if (!discovery) return {.failure = discovery.error()};
   Targets targets{.failure = FailedVersions(*discovery)};
+  if (!discovery->failed.empty()) targets.silent_api = StrCat(discovery->failed.begin()->first);
   bool has_core = false;
   for (client::ServedResource& served : discovery->Preferred()) {
     has_core = has_core || served.resource.group.empty();
@@ -124,7 +128,7 @@ bool NeedsDeletion(const Item& item) {
 
 Leftover Assess(const api::Resource& resource, const std::vector<Item>& items,
                 const api::Namespace& space, Time now) {
-  Leftover left{.resource = StrCat(resource.plural, '.', resource.group), .count = items.size()};
+  Leftover left{.resource = NameInReports(resource), .count = items.size()};
   std::int64_t grace = 0;
   for (const Item& item : items) {
     grace = std::max(grace, item.grace_seconds);
@@ -142,6 +146,39 @@ Leftover Assess(const api::Resource& resource, const std::vector<Item>& items,
                                  ", Resource=", resource.plural));
   }
   return left;
+}
+
+Obstacles ObstaclesOf(const Findings& findings) {
+  Obstacles obstacles{.discovery = findings.discovery.message()};
+  for (const Leftover& left : findings.leftovers) {
+    // A whole pass ends at pods, so it costs no more, and it goes on as soon as they are gone.
+    if (left.resource == NameInReports(api::Pod::kResource)) return {};
+    if (!left.failure.ok()) obstacles.resources.insert(left.resource);
+  }
+  return obstacles;
+}
+
+Hold WhatHolds(const api::Namespace& space, const Findings& findings) {
+  if (!findings.discovery.ok()) {
+    return {"api", findings.silent_api.empty() ? "discovery" : findings.silent_api};
+  }
+  const auto plain = [](const Leftover& left) {
+    return left.resource.substr(0, left.resource.size() - (left.resource.ends_with('.') ? 1 : 0));
+  };
+  for (const Leftover& left : findings.leftovers) {
+    if (!left.failure.ok()) return {"error", plain(left)};
+  }
+  for (const Leftover& left : findings.leftovers) {
+    if (!left.finalizers.empty()) return {"finalizer", left.finalizers.begin()->first};
+  }
+  for (const Leftover& left : findings.leftovers) {
+    if (left.count > 0) return {"content", plain(left)};
+  }
+  for (const Symbol& finalizer : space.spec_finalizers) {
+    if (finalizer != kOurFinalizer) return {"finalizer", finalizer.str()};
+  }
+  if (!space.meta.finalizers.empty()) return {"finalizer", space.meta.finalizers.begin()->str()};
+  return {"unknown", std::string(kOurFinalizer)};
 }
 
 std::optional<workqueue::Outcome> ReasonToWait(const Findings& findings) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,8 +18,12 @@ namespace skiff::controller::namespaces {
 struct Targets {
   std::optional<client::ServedResource> pods;  // They go first.
   std::vector<client::ServedResource> others;
-  Status failure;  // With one, the namespace cannot be proved empty.
+  Status failure;          // With one, the namespace cannot be proved empty.
+  std::string silent_api;  // The first version that discovery could not read.
 };
+
+// As conditions name a resource: "PLURAL.GROUP", where the core group keeps the dot.
+std::string NameInReports(const api::Resource& resource);
 
 Targets ChooseTargets(const Result<client::Discovery>& discovery);
 
@@ -36,7 +41,7 @@ bool NeedsDeletion(const Item& item);
 
 // What one resource still holds after its turn.
 struct Leftover {
-  std::string resource;  // "PLURAL.GROUP", where the core group keeps the dot.
+  std::string resource;  // NameInReports
   size_t count = 0;
   std::map<std::string, size_t> finalizers;
   std::int64_t estimate_seconds = 0;  // Until it is likely to be gone.
@@ -53,7 +58,26 @@ Leftover Assess(const api::Resource& resource, const std::vector<Item>& items,
 struct Findings {
   Status discovery;
   std::vector<Leftover> leftovers;
+  std::string silent_api;
 };
+
+// The errors of a pass. While they last, looking at the other resources cannot end the wait.
+struct Obstacles {
+  std::string discovery;
+  std::set<std::string> resources;
+
+  bool empty() const { return discovery.empty() && resources.empty(); }
+  bool operator==(const Obstacles&) const = default;
+};
+Obstacles ObstaclesOf(const Findings& findings);
+
+// What keeps a namespace, above all.
+struct Hold {
+  std::string_view cause;  // "api", "error", "finalizer" or "content"; else "unknown".
+  std::string holder;
+};
+// `findings` are those of the last pass, if there was one.
+Hold WhatHolds(const api::Namespace& space, const Findings& findings);
 
 // Nothing where the namespace is proved empty.
 std::optional<workqueue::Outcome> ReasonToWait(const Findings& findings);

@@ -161,5 +161,27 @@ TEST(WithoutOurFinalizer, KeepsTheOthers) {
   EXPECT_EQ(WithoutOurFinalizer(space), space);
 }
 
+TEST(WhatHolds, NamesTheObstacleThatMustGoFirst) {
+  api::Namespace space;
+  Findings findings;
+  const auto hold = [&] {
+    const Hold found = WhatHolds(space, findings);
+    return std::string(found.cause) + " " + found.holder;
+  };
+  space.spec_finalizers = std::vector<Symbol>{"kubernetes"};
+  EXPECT_EQ(hold(), "unknown kubernetes");
+  space.spec_finalizers = std::vector<Symbol>{"kubernetes", "example.test/tenant"};
+  EXPECT_EQ(hold(), "finalizer example.test/tenant");
+  findings.leftovers.push_back({.resource = "secrets.", .count = 1});
+  EXPECT_EQ(hold(), "content secrets");
+  findings.leftovers.push_back({.count = 1, .finalizers = {{"example.test/backup", 1}}});
+  EXPECT_EQ(hold(), "finalizer example.test/backup");
+  findings.leftovers.push_back({.resource = "widgets.example.test", .failure = Failed("no")});
+  EXPECT_EQ(hold(), "error widgets.example.test");
+  findings.discovery = Failed("no");
+  findings.silent_api = "custom.example.test/v1";
+  EXPECT_EQ(hold(), "api custom.example.test/v1");
+}
+
 }  // namespace
 }  // namespace skiff::controller::namespaces

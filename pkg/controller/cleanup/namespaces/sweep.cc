@@ -1,6 +1,7 @@
 #include "pkg/controller/cleanup/namespaces/sweep.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "pkg/base/parallel.h"
 
@@ -29,9 +30,8 @@ bool IsPods(const client::ServedResource& target) {
 
 }  // namespace
 
-Findings Sweep::Run(const Result<client::Discovery>& discovery) {
-  const Targets targets = ChooseTargets(discovery);
-  Findings findings{.discovery = targets.failure};
+Findings Sweep::Run(const Targets& targets) {
+  Findings findings{.discovery = targets.failure, .silent_api = targets.silent_api};
   if (targets.pods) {
     // Everything else, network policies above all, must outlive them.
     Leftover pods = Clear(*targets.pods);
@@ -43,6 +43,7 @@ Findings Sweep::Run(const Result<client::Discovery>& discovery) {
   findings.leftovers.resize(targets.others.size());
   ForEachInParallel(targets.others.size(), kParallelResources,
                     [&](size_t i) { findings.leftovers[i] = Clear(targets.others[i]); });
+  std::erase_if(findings.leftovers, std::mem_fn(&Leftover::cleared));
   return findings;
 }
 

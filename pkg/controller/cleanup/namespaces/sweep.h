@@ -18,7 +18,7 @@ class Sweep {
         std::stop_source& abort)
       : client_(client), clock_(clock), space_(space), abort_(abort), stop_(abort.get_token()) {}
 
-  Findings Run(const Result<client::Discovery>& discovery);
+  Findings Run(const Targets& targets);
 
  private:
   Leftover Clear(const client::ServedResource& target);

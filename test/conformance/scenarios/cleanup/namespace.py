@@ -181,3 +181,17 @@ def pods_that_cannot_be_deleted_still_go_first(t):
     survive(t, pod, config)
     fault.lift()
     namespace_goes(t)
+
+
+@beyond
+def only_the_obstacle_is_retried_and_its_end_is_noticed(t):
+    secrets, others = (f"^GET /api/v1/namespaces/{t.ns}/{plural}" for plural in ("secrets", "configmaps"))
+    refusal = t.proxy.fail(secrets, 403)
+    t.start("namespace-controller", "--namespace-deletion-delay=0s", via=t.proxy)
+    delete_namespace(t)
+    raised(t, "NamespaceDeletionContentFailure")
+    # Pauses that doubled without a cap would add up to a minute before this.
+    t.eventually("it has been tried often", lambda: len(t.proxy.seen(secrets)) >= 2 * 15, 45)
+    assert len(t.proxy.seen(others)) == 1
+    refusal.lift()
+    t.eventually("the namespace is gone", lambda: not namespace(t), 20)
