@@ -1,4 +1,4 @@
-# skiff --config=config/example.yaml
+# skiff --config=config/example.yaml --kubeconfig="$KUBECONFIG"
 #
 # Every key but the first two is optional, and a flag beats this file. docs/settings.md lists all
 # keys with their defaults; --print-config shows what applies.
@@ -15,8 +15,8 @@ controllers: ["*", "-pod-garbage-collector-controller"]
 dryRun: false
 
 clientConnection:
-  # Relative to this file. In a pod, leave it out.
-  kubeconfig: skiff.kubeconfig
+  # Relative to this file. A pod needs none.
+  # kubeconfig: skiff.kubeconfig
   # For each controller, not for the process.
   qps: 50
   burst: 100
@@ -34,11 +34,11 @@ secureServing:
   bindAddress: 127.0.0.1
   bindPort: 10267
 
-# The API server decides who may read /metrics. In a pod, leave both out.
-authentication:
-  kubeconfig: skiff.kubeconfig
-authorization:
-  kubeconfig: skiff.kubeconfig
+# The API server decides who may read /metrics. Outside a pod, that takes both of these.
+# authentication:
+#   kubeconfig: skiff.kubeconfig
+# authorization:
+#   kubeconfig: skiff.kubeconfig
 
 logging:
   format: text # or json

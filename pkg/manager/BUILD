@@ -4,6 +4,7 @@ skiff_library(
     name = "manager",
     private_hdrs = [
         "controller_options.h",
+        "envtest.h",
         "log_writer.h",
     ],
     visibility = ["//cmd/skiff:__pkg__"],

@@ -6,6 +6,7 @@
 #include "pkg/base/file.h"
 #include "pkg/base/strings.h"
 #include "pkg/manager/controller_options.h"
+#include "pkg/manager/envtest.h"
 #include "pkg/manager/reference.h"
 #include "pkg/manager/selection.h"
 #include "pkg/manager/version.h"
@@ -242,6 +243,7 @@ void ApplyMode(std::string_view program, const std::vector<Assignment>& flags, O
   if (program.substr(program.rfind('/') + 1) == kReferenceName && !is_set(kStandalone)) {
     options.values.Set(kStandalone, true);
   }
+  if (options.values.Get(kEnvtest)) ApplyEnvtest(options.table, is_set, options.values);
   options.standalone = options.values.Get(kStandalone);
   options.dry_run = options.values.Get(kDryRun);
   if (options.standalone && !is_set(leaderelection::kLeaseName)) {
@@ -346,10 +348,24 @@ Status Interpret(const std::vector<controller::Definition>& registry,
 }  // namespace
 
 settings::Table AllSettings(const std::vector<controller::Definition>& registry) {
-  settings::Table table{
-      kHelp,   kShowVersion,        kConfig,          kPrintConfig, kStandalone, kControllers,
-      kDryRun, kUseServiceAccounts, kMinResyncPeriod, kKubeconfig,  kMaster,     kQps,
-      kBurst,  kContentType,        kLogFormat,       kVerbosity,   kVmodule};
+  settings::Table table{kHelp,
+                        kShowVersion,
+                        kConfig,
+                        kPrintConfig,
+                        kStandalone,
+                        kEnvtest,
+                        kControllers,
+                        kDryRun,
+                        kUseServiceAccounts,
+                        kMinResyncPeriod,
+                        kKubeconfig,
+                        kMaster,
+                        kQps,
+                        kBurst,
+                        kContentType,
+                        kLogFormat,
+                        kVerbosity,
+                        kVmodule};
   AddNew(table, leaderelection::Settings());
   AddNew(table, server::Settings());
   for (const auto& definition : registry) {
