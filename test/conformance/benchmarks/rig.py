@@ -40,6 +40,7 @@ def held(manager: Process, label: str) -> Figures:
 class Rig:
     def __init__(self, cluster: Cluster, workload: Workload, controllers: str) -> None:
         self.cluster, self.api, self.workload, self.controllers = cluster, cluster.api, workload, controllers
+        self.rate_limits: tuple[str, ...] = "--kube-api-qps=5000", "--kube-api-burst=5000"
 
     def converge(self, services: int) -> None:
         """Has the reference write its output for that many Services, so that every manager starts alike."""
@@ -70,8 +71,7 @@ class Rig:
                 f"--controllers={self.controllers}",
                 "--bind-address=127.0.0.1",
                 "--secure-port=0",
-                "--kube-api-qps=5000",
-                "--kube-api-burst=5000",
+                *self.rate_limits,
                 "--node-monitor-grace-period=24h",
                 "--leader-elect=false",
                 *flags,

@@ -7,54 +7,30 @@ import http.client
 import re
 import secrets
 import ssl
-import subprocess
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
+from benchmarks.production import handover
 from benchmarks.rig import REST_SECONDS, Figures, Rig, held, mebibytes
 from harness.api import Api, ApiError, Object
-from harness.cluster import Cluster, program
+from harness.cluster import Cluster
 from harness.process import Process, free_port, wait_for
 from harness.workload import PODS_PER_SERVICE, Workload, in_parallel, new_template, now, pod_conditions
 
 KUBEADM = "*,bootstrapsigner,tokencleaner"
 DEPLOYMENTS, JOBS = 20, 300
 STRATEGIC = "application/strategic-merge-patch+json"
-# The parts of the shape, and the controllers that each needs.
-POD_PROBE, ACCOUNT_PROBE, ROLLOUT, JOB_RUN = "the probe's pod", "the probe's ServiceAccount", "the rollout", "the Jobs"
-NEEDS = {
-    POD_PROBE: {"deployment-controller", "replicaset-controller"},
-    ACCOUNT_PROBE: {"serviceaccount-controller"},
-    ROLLOUT: {"deployment-controller", "replicaset-controller"},
-    JOB_RUN: {"job-controller", "ttl-after-finished-controller"},
-}
-
-
-def controllers_of(binary: str) -> set[str]:
-    usage = subprocess.run([binary, "--help"], check=True, capture_output=True, text=True).stdout
-    return set(re.findall(r"(?<![\w-])[a-z][a-z-]*-controller(?![\w-])", usage))
 
 
 class WholeRig(Rig):
-    """`parts` are those that all the managers can do, so that each gets the same work. It prints the others."""
-
-    def __init__(self, cluster: Cluster, workload: Workload, controllers: str, binaries: list[str]) -> None:
+    def __init__(self, cluster: Cluster, workload: Workload, controllers: str, share: float) -> None:
         super().__init__(cluster, workload, controllers)
-        self.parts = set(NEEDS)
-        everything = controllers_of(program("kube-controller-manager"))
-        for binary in binaries:
-            name, lacking = Path(binary).name, everything - controllers_of(binary)
-            if lacking:
-                print(
-                    f"not like for like: {name} lacks {len(lacking)} of the reference's {len(everything)} controllers"
-                )
-            for part, needed in NEEDS.items():
-                if needed & lacking:
-                    self.parts.discard(part)
-                    print(f"left out: {part}, since {name} has no {' or '.join(sorted(needed & lacking))}")
+        self._share = share
+
+    def scaled(self, full_size: int) -> int:
+        return round(full_size * self._share)
 
     def start(self, binary: str, *flags: str) -> Process:
         link = self.cluster.dir / secrets.token_hex(4) / "kube-controller-manager"
@@ -79,7 +55,7 @@ class WholeRig(Rig):
         """Also leaves work for the Deployment, ReplicaSet and ServiceAccount controllers."""
         others, space = super().probe(), self.namespace()
         self.api.post(f"/apis/apps/v1/namespaces/{space}/deployments", deployment("probe", 1))
-        kinds = [kind for kind, part in (("pods", POD_PROBE), ("serviceaccounts", ACCOUNT_PROBE)) if part in self.parts]
+        kinds = "pods", "serviceaccounts"
         core = f"/api/v1/namespaces/{space}"
         return lambda: others() and all(self.api.items(f"{core}/{kind}") for kind in kinds)
 
@@ -192,10 +168,8 @@ def measure(rig: WholeRig, binary: str) -> Figures:
     figures["at rest, CPU ms per s"] = 1000 * (manager.cpu_seconds() - cpu) / REST_SECONDS
     figures["at rest, resident MiB"] = mebibytes(manager)
     figures |= held(manager, "at rest")
-    for part, work in (ROLLOUT, rollout), (JOB_RUN, jobs):
-        if part in rig.parts:
-            figures |= work(rig, manager)
+    figures |= rollout(rig, manager) | jobs(rig, manager)
     figures["after work, resident MiB"] = mebibytes(manager)
     figures["peak resident, MiB"] = mebibytes(manager, "VmHWM")
     manager.stop()
-    return figures
+    return figures | handover(rig, binary)

@@ -94,6 +94,7 @@ class Workload:
         self.nodes = max(1, pods // PODS_PER_NODE)
         self.services = pods // PODS_PER_SERVICE
         self.pods = self.services * PODS_PER_SERVICE
+        self.own_labels = False  # Whether each pod has a label of its own, as those of StatefulSets and Jobs do.
         self._copier = copier
 
     def create(self) -> None:
@@ -219,6 +220,8 @@ class Workload:
 
     def _post_pod(self, replicas: Object, pod: int, names: PodNames) -> None:
         template = _pod_template(names.application)
+        if self.own_labels:
+            template["metadata"]["labels"]["statefulset.kubernetes.io/pod-name"] = names.name
         self.api.raw(
             "POST",
             f"/api/v1/namespaces/{names.namespace}/pods",
