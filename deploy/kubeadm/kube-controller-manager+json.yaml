@@ -1,1 +1,1 @@
-- {op: replace, path: /spec/containers/0/image, value: docker.io/library/skiff:v0.1.0-standalone}
+- {op: replace, path: /spec/containers/0/image, value: docker.io/library/skiff:v0.2.0-standalone}

@@ -240,7 +240,7 @@ spec:
               app.kubernetes.io/name: skiff
       containers:
         - name: skiff
-          image: "skiff:v0.1.0"
+          image: "skiff:v0.2.0"
           imagePullPolicy: IfNotPresent
           command: [/bin/skiff]
           ports:

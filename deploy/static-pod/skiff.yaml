@@ -36,7 +36,7 @@ spec:
     seccompProfile: {type: RuntimeDefault}
   containers:
     - name: skiff
-      image: "skiff:v0.1.0"
+      image: "skiff:v0.2.0"
       imagePullPolicy: IfNotPresent
       command: [/bin/skiff]
       ports:

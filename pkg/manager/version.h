@@ -7,7 +7,7 @@
 
 namespace skiff::manager {
 
-inline constexpr std::string_view kVersion = "v0.1.0";
+inline constexpr std::string_view kVersion = "v0.2.0";
 // The kube-controller-manager whose flags and behaviour skiff follows.
 inline constexpr std::string_view kReferenceVersion = "v1.34";
 #ifdef __aarch64__
