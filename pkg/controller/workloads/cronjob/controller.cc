@@ -1,6 +1,7 @@
 #include "pkg/controller/workloads/cronjob/controller.h"
 
 #include <condition_variable>
+#include <unordered_set>
 
 #include "pkg/base/strings.h"
 #include "pkg/client/dynamic.h"
@@ -78,7 +79,10 @@ class CronJobController final : public Controller {
     const auto rescheduled = Changed(&api::CronJob::schedule, &api::CronJob::time_zone);
     loop_.For(cron_jobs_.cache(), {.on_update = std::not_fn(rescheduled)});
     cron_jobs_.cache().AddHandler([=, this](const api::CronJob* before, const api::CronJob* after) {
-      if (before && after && rescheduled(*before, *after)) QueueForNextStart(*after);
+      if (!before || !after || !rescheduled(*before, *after) || !loop_.queue().IsOpen()) return;
+      // A start that only the new schedule has missed is no reason for a Job now.
+      const std::optional<Second> ahead = NextStart(*after);
+      loop_.queue().AddAfter(after->meta.key(), ahead ? Until(*ahead) : 0s);
     });
     loop_.Owns(jobs_.cache(), cron_jobs_.cache(),
                {.on_update = Changed(&api::ObjectMeta::owners, &api::Job::finished)});
@@ -91,14 +95,10 @@ class CronJobController final : public Controller {
   }
 
  private:
-  // A start that only the new schedule has missed is no reason for a Job now.
-  void QueueForNextStart(const api::CronJob& cron_job) {
-    if (!loop_.queue().IsOpen()) return;
+  std::optional<Second> NextStart(const api::CronJob& cron_job) const {
     Events ignored;
     const std::optional<Schedule> schedule = ScheduleOf(cron_job, own_zone_, ignored);
-    const std::optional<Second> ahead =
-        schedule ? FindStarts(cron_job, *schedule, clock_.WallNow()).ahead : std::nullopt;
-    loop_.queue().AddAfter(cron_job.meta.key(), ahead ? Until(*ahead) : 0s);
+    return schedule ? FindStarts(cron_job, *schedule, clock_.WallNow()).ahead : std::nullopt;
   }
 
   Duration Until(Second start) const {
@@ -123,10 +123,7 @@ class CronJobController final : public Controller {
       }
       json = std::move(live->json);
     }
-    if (!plan) {
-      QueueForNextStart(*cron_job);
-      return End(key, plan.error(), std::nullopt);
-    }
+    if (!plan) return End(key, plan.error(), NextStart(*cron_job));
     return End(key, CarryOut(*cron_job, json["spec"]["jobTemplate"], *plan, stop), plan->ahead);
   }
 
@@ -153,21 +150,20 @@ class CronJobController final : public Controller {
       JobPtr known = jobs_.Find(cached->meta.key());
       if (known && IsControlledBy(known->meta, cron_job.meta)) seen.own.push_back(std::move(known));
     }
-    const auto is_own = [&](Symbol api::ObjectMeta::* field, const Symbol& value) {
-      return std::ranges::any_of(seen.own,
-                                 [&](const JobPtr& job) { return job->meta.*field == value; });
-    };
     if (const auto open = open_starts_.Find(cron_job.meta)) {
       if (open->made) seen.made = open->time;
       const Symbol name = JobName(cron_job, open->time);
-      if (!is_own(&api::ObjectMeta::name, name)) {
+      if (!std::ranges::contains(seen.own, name,
+                                 [](const JobPtr& job) { return job->meta.name; })) {
         const Result<JobPtr> job = ReadJob({.ns = cron_job.meta.ns, .name = name}, stop);
         if (!job) return job.error();
         if (*job && IsControlledBy((*job)->meta, cron_job.meta)) seen.own.push_back(*job);
       }
     }
+    std::unordered_set<Symbol> own_uids;
+    for (const JobPtr& job : seen.own) own_uids.insert(job->meta.uid);
     for (const api::ObjectReference& entry : cron_job.status.active) {
-      if (entry.name.empty() || is_own(&api::ObjectMeta::uid, entry.uid)) continue;
+      if (entry.name.empty() || own_uids.contains(entry.uid)) continue;
       const Result<JobPtr> job = ReadJob({.ns = cron_job.meta.ns, .name = entry.name}, stop);
       if (!job) return job.error();
       if (*job) seen.others.push_back(*job);
@@ -183,6 +179,13 @@ class CronJobController final : public Controller {
     Status status = plan.replaces ? DeleteActive(cron_job, plan.status, stop) : Status();
     if (status.ok() && plan.start) {
       status = Start(cron_job, job_template, *plan.start, plan.status, stop);
+    }
+    // Should the write fail, the start's Job may be gone by the next pass.
+    if (const std::optional<Time>& last = plan.status.last_schedule_time;
+        last > cron_job.status.last_schedule_time && !client_.dry_run()) {
+      open_starts_.Open(key, {.cron_job_uid = cron_job.meta.uid,
+                              .time = std::chrono::floor<std::chrono::seconds>(*last),
+                              .made = true});
     }
     if (plan.status != cron_job.status) {
       const api::StatusUpdate<api::CronJob> update{{cron_job}, plan.status};
@@ -252,12 +255,7 @@ class CronJobController final : public Controller {
       return error;
     }
     status.last_schedule_time = start;
-    if (*job == nullptr) {  // A dry run.
-      open_starts_.Close(cron_job.meta.key());
-      return {};
-    }
-    open_starts_.Open(cron_job.meta.key(),
-                      {.cron_job_uid = cron_job.meta.uid, .time = start, .made = true});
+    if (*job == nullptr) return {};  // A dry run.
     status.active.push_back(api::ReferenceTo(api::Job::kResource, (*job)->meta));
     skew_.Observe(std::chrono::duration<double>((*job)->creation_time - start).count());
     Tell(cron_job, {{}, client::kNormal, "SuccessfulCreate", StrCat("Created job ", key.name)});

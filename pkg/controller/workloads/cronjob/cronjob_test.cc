@@ -220,26 +220,58 @@ TEST(PlanPass, WarnsOfWhatAnOlderServerMayHaveStored) {
 class CronJobTest : public fakes::PassesTest {
  protected:
   CronJobTest() : PassesTest(Define()) {}
+
+  void Cache(std::string_view rest, const std::vector<std::string>& jobs = {}) {
+    cron_job_ =
+        StrCat(R"({"metadata":{"namespace":"shop","name":"tick","uid":"tick",)",
+               R"("resourceVersion":"1","creationTimestamp":"2029-12-31T23:00:00Z"},)", rest, '}');
+    Answer("GET", "/apis/batch/v1/cronjobs", fakes::ListReply({cron_job_}));
+    Answer("GET", "/apis/batch/v1/jobs", fakes::ListReply(jobs));
+    Answer("GET", path_ + "cronjobs", {.body = cron_job_});
+  }
+
+  // Lets writes of the status succeed, and returns the next.
+  std::string NextStatus() {
+    const size_t refused = server_.Seen("PUT").size();
+    Answer("PUT", path_, {.body = cron_job_});
+    const bool written = fakes::Eventually([&] {
+      world_.clock.Step(1ms);
+      return server_.Seen("PUT").size() > refused;
+    });
+    return written ? server_.Seen("PUT")[refused].body : "";
+  }
+
+  const std::string path_ = "/apis/batch/v1/namespaces/shop/";
+  std::string cron_job_;
 };
 
 TEST_F(CronJobTest, StartWhoseJobWentBeforeItsStatusWasStoredIsNotRepeated) {
-  const std::string path = "/apis/batch/v1/namespaces/shop/";
-  const std::string cron_job =
-      R"({"metadata":{"namespace":"shop","name":"tick","uid":"tick","resourceVersion":"1",)"
-      R"("creationTimestamp":"2029-12-31T23:00:00Z"},"spec":{"schedule":"@every 1h"}})";
-  Answer("GET", "/apis/batch/v1/cronjobs", fakes::ListReply({cron_job}));
-  Answer("GET", "/apis/batch/v1/jobs", fakes::ListReply({}));
-  Answer("GET", path + "cronjobs", {.body = cron_job});
-  Answer("GET", path + "jobs", fakes::ErrorReply(404, "tick-31557600"));
-  Answer("POST", path, {.code = 201, .body = R"({"metadata":{"name":"tick-31557600"}})"});
+  Cache(R"("spec":{"schedule":"@every 1h"})");
+  Answer("GET", path_ + "jobs", fakes::ErrorReply(404, "tick-31557600"));
+  Answer("POST", path_, {.code = 201, .body = R"({"metadata":{"name":"tick-31557600"}})"});
   EXPECT_EQ(Lead(), (Lines{"GET tick", "POST jobs", "PUT status"}));
-  Answer("PUT", path, {.body = cron_job});
-  ASSERT_TRUE(fakes::Eventually([&] {
-    world_.clock.Step(1ms);
-    return server_.Seen("PUT").size() > 1;
-  }));
+  EXPECT_TRUE(NextStatus().contains(R"("lastScheduleTime":"2030-01-01T00:00:00)"));
   EXPECT_EQ(server_.Seen("POST").size(), 1U);
-  EXPECT_TRUE(server_.Seen("PUT")[1].body.contains(R"("lastScheduleTime":"2030-01-01T00:00:00)"));
+}
+
+TEST_F(CronJobTest, NorIsOneWhoseJobAnEarlierLeaderMade) {
+  const std::string job =
+      R"({"metadata":{"namespace":"shop","name":"tick-31557600","uid":"job","annotations":{)"
+      R"("batch.kubernetes.io/cronjob-scheduled-timestamp":"2030-01-01T00:00:00Z"},)"
+      R"("ownerReferences":[{"kind":"CronJob","name":"tick","uid":"tick","controller":true}]}})";
+  Cache(R"("spec":{"schedule":"@every 1h"})", {job});
+  Answer("GET", path_ + "jobs", fakes::ErrorReply(404, "tick-31557600"));
+  EXPECT_EQ(Lead(), Lines{"PUT status"});
+  server_.SendEvent("/apis/batch/v1/jobs", "DELETED", job);
+  EXPECT_TRUE(NextStatus().contains(R"("lastScheduleTime":"2030-01-01T00:00:00)"));
+  EXPECT_EQ(server_.Seen("POST").size(), 0U);
+}
+
+TEST_F(CronJobTest, FailedReadWaitsForItsRetryWhereNoStartLiesAhead) {
+  Cache(R"("spec":{"schedule":"@daily","suspend":true},"status":{"active":[{"name":"old"}]})");
+  EXPECT_EQ(Lead(), Lines{"GET old"});
+  const metrics::Family adds{"workqueue_adds_total", "Keys added, without duplicates."};
+  EXPECT_EQ(world_.metrics.GetCounter(adds, {{"name", "cronjob"}}).Value(), 1);
 }
 
 }  // namespace

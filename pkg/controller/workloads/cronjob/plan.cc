@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <tuple>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "pkg/api/codec.h"
 #include "pkg/base/strings.h"
@@ -40,16 +42,16 @@ std::optional<Second> StartOf(const api::CronJob& cron_job, const api::Job& job)
   return Whole(*start);
 }
 
-const api::Job* FindByUid(const Jobs& jobs, const Symbol& uid) {
-  const auto found = std::ranges::find(jobs, uid, [](const JobPtr& job) { return job->meta.uid; });
-  return found == jobs.end() ? nullptr : found->get();
-}
-
 void FollowJobs(const api::CronJob& cron_job, const Sighting& seen, Time now, Plan& plan) {
   api::CronJobStatus& status = plan.status;
+  std::unordered_map<Symbol, const api::Job*> by_uid;
+  for (const Jobs* jobs : {&seen.own, &seen.others}) {
+    for (const JobPtr& job : *jobs) by_uid.emplace(job->meta.uid, job.get());
+  }
+  std::unordered_set<Symbol> listed;
   std::erase_if(status.active, [&](const api::ObjectReference& entry) {
-    const api::Job* job = FindByUid(seen.own, entry.uid);
-    if (job == nullptr) job = FindByUid(seen.others, entry.uid);
+    listed.insert(entry.uid);
+    const api::Job* job = by_uid[entry.uid];
     if (job == nullptr) {
       plan.news.push_back(
           {{}, kNormal, "MissingJob", StrCat("Active job went missing: ", entry.name)});
@@ -74,10 +76,7 @@ void FollowJobs(const api::CronJob& cron_job, const Sighting& seen, Time now, Pl
     const std::optional<Time> start = StartOf(cron_job, *job);
     const bool unrecorded = start > cron_job.status.last_schedule_time && *start <= now;
     if (unrecorded) raise(status.last_schedule_time, start);
-    if (job->finished() ||
-        std::ranges::contains(status.active, job->meta.uid, &api::ObjectReference::uid)) {
-      continue;
-    }
+    if (job->finished() || listed.contains(job->meta.uid)) continue;
     if (unrecorded) {
       status.active.push_back(api::ReferenceTo(api::Job::kResource, job->meta));
     } else if (!job->meta.terminating()) {

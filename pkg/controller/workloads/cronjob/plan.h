@@ -50,7 +50,7 @@ struct Sighting {
   Jobs own;
   // What live reads gave for the entries of `status.active` that are not among `own`.
   Jobs others;
-  // A start whose Job we made, and which no stored status has yet.
+  // A start that has had its Job, and which no stored status has yet.
   std::optional<Second> made;
 };
 

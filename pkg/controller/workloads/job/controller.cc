@@ -78,16 +78,23 @@ class JobController final : public Controller {
   }
 
   workqueue::Outcome Reconcile(const workqueue::Key& key, const std::stop_token& stop) {
-    const api::Ptr<api::Job> job = jobs_.Find(key);
+    // Not Owners::Find, since the server admits a Job with an empty selector.
+    const api::Ptr<api::Job> job =
+        jobs_.owners().cache().Find(key) ? jobs_.owners().Find(key) : nullptr;
     if (job && (job->finished() || job->meta.terminating())) orphans_.QueuePodsOf(*job);
     if (!job || job->finished() || job->foreign()) return Retire(key, job.get());
+    if (!job->selector.IsUnderstood()) {
+      LOG(WARNING) << "Job " << key << " is left alone: its selector has an unknown operator";
+      return workqueue::Settled{};
+    }
     if (!job->indexed() && !job->completion_mode.empty() && job->completion_mode != "NonIndexed") {
       Tell(*job, client::kWarning, "UnknownCompletionMode",
            "Skipped Job sync because completion mode is unknown");
       return workqueue::Settled{};
     }
     const Instant began = clock_.Now();
-    Pass pass(jobs_, job, {.finalizer = kFinalizer, .reads_json = true}, stop);
+    Pass pass(jobs_, job, {.finalizer = kFinalizer, .reads_json = true, .plan_claim = &PlanClaim},
+              stop);
     Plan plan;
     const Status status = Sync(pass, plan, stop);
     metrics_.NotePass(*job, plan.action, status.ok(), clock_.Now() - began);

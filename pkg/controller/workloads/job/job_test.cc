@@ -109,6 +109,19 @@ TEST(PlanPass, JobThatIsBeingDeletedTouchesNoPodAndLetsGoOfAll) {
   EXPECT_EQ(counting.status.uncounted.size(), 0U);
 }
 
+TEST(PlanPass, SurplusPodThatWasLetGoAlreadyGoesFirst) {
+  auto let_go = std::make_shared<api::Pod>(*Make({.uid = "b"}));
+  let_go->meta.finalizers = {};
+  EXPECT_TRUE(PlanPass({}, {Make({.phase = "Pending"}), let_go}, {}, kNow).remove == Pods{let_go});
+}
+
+TEST(PlanPass, SuccessRuleOfNoIndexesStillNeedsOne) {
+  api::Job job = Indexed(3, 3);
+  job.success_rules = {{.count = 0}};
+  EXPECT_FALSE(PlanPass(job, {}, {}, kNow).verdict);
+  EXPECT_TRUE(PlanPass(job, {Make({.phase = "Succeeded", .index = 2})}, {}, kNow).verdict);
+}
+
 TEST(PlanCounting, ListsAtMost500AndAlwaysDrainsThem) {
   api::Job job;
   Pods pods;
@@ -169,6 +182,18 @@ TEST_F(JobTest, FirstCountRestsOnALiveList) {
   Cache(R"("uncountedTerminatedPods":{"failed":["a"]})");
   Answer("GET", "/api/v1/namespaces/shop/pods", fakes::ListReply({}));
   EXPECT_EQ(Lead(), (Lines{"GET pods", "GET work", "PUT status"}));
+}
+
+TEST_F(JobTest, JobThatTurnsOutToBeFinishedAdoptsNothing) {
+  Cache(R"("conditions":[{"type":"Complete","status":"True"}])");
+  std::string finished = job_;
+  finished.insert(finished.find(R"("uid")"), R"("resourceVersion":"2",)");
+  Cache(R"("failed":1)");
+  Answer("GET", kJob, {.body = finished});
+  Answer("GET", "/api/v1/pods",
+         fakes::ListReply(
+             {R"({"metadata":{"namespace":"shop","name":"stray","labels":{"app":"work"}}})"}));
+  EXPECT_EQ(Lead(), Lines{"GET work"});
 }
 
 TEST_F(JobTest, ResumptionKeepsTheOldStartTimeWhereTheServerInsists) {

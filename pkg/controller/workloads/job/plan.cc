@@ -145,6 +145,7 @@ std::optional<Time> DeadlineOf(const api::Job& job, const Plan& plan) {
 }
 
 bool IsMet(const api::SuccessRule& rule, const IndexSet& completed, Index completions) {
+  if (completed.size() == 0) return false;  // Even for a count of 0.
   if (!rule.indexes) return rule.count && completed.size() >= *rule.count;
   const IndexSet wanted = IndexSet::Parse(*rule.indexes, completions);
   const Index shared = completed.CountShared(wanted);
@@ -194,6 +195,8 @@ Pods Surplus(const api::Job& job, Pods active, size_t wanted) {
   }
   if (active.size() <= wanted && (!job.indexed() || holders.size() == active.size())) return {};
   workloads::SortInPlainOrder(active);
+  // One that was let go, but outlived its deletion, would do its work uncounted.
+  std::ranges::stable_partition(active, [](const PodPtr& pod) { return !IsTracked(*pod); });
   Pods surplus;
   Pods others;
   for (const PodPtr& pod : active) {
@@ -265,6 +268,14 @@ void Adjust(const api::Job& job, const Pods& pods, Time now, Plan& plan) {
 }
 
 }  // namespace
+
+workloads::Claim PlanClaim(const api::Job& job, const api::Pod& pod) {
+  using workloads::Claim;
+  const Claim claim = workloads::PlanClaim(job, pod.meta, pod.labels);
+  // The pod would be deleted with the Job. An empty selector matches all of the namespace.
+  const bool adopts = !job.finished() && !job.selector.empty();
+  return claim == Claim::kAdopt && !adopts ? Claim::kIgnore : claim;
+}
 
 Plan PlanPass(const api::Job& job, const Pods& pods, const Backoff& backoff, Time now) {
   Plan plan{.start_time = job.status.start_time};

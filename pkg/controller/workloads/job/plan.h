@@ -6,6 +6,7 @@
 #include <map>
 #include <unordered_set>
 
+#include "pkg/controller/workloads/claims.h"
 #include "pkg/controller/workloads/job/pods.h"
 
 namespace skiff::controller::job {
@@ -46,6 +47,8 @@ struct Plan {
   std::string_view action = "reconciling";  // For the metrics.
   std::optional<Time> revisit;
 };
+
+workloads::Claim PlanClaim(const api::Job& job, const api::Pod& pod);
 
 // `backoff` is that of the last plan.
 Plan PlanPass(const api::Job& job, const Pods& pods, const Backoff& backoff, Time now);

@@ -30,6 +30,7 @@ from scenarios._job import (
     make_job,
     make_pod,
     mark_finished,
+    name_of,
     run_name,
     set_spec,
     set_status,
@@ -128,6 +129,16 @@ def job_that_is_being_deleted_lets_go_of_a_pod_that_it_no_longer_selects(t):
     t.api.delete(path_of(job), propagationPolicy="Foreground")
     t.start(JOB)
     t.eventually("the pod is let go", lambda: not is_tracked(t, pod))
+
+
+@beyond
+def job_with_an_empty_selector_runs_but_adopts_nothing(t):
+    pods, job = IdlePods(t), make_job(t, manualSelector=True, selector={})
+    stray = make_pod(t, job, "stray", ownerReferences=[], finalizers=[])
+    t.start(JOB)
+    end(pods, next(pod for pod in await_active(t, pods, 2) if name_of(pod) != "stray"))
+    await_complete(t, job)
+    assert t.current(stray) == stray
 
 
 @beyond
