@@ -9,9 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "pkg/explain/command.h"
+#include "cmd/skiff/subcommands.h"
 #include "pkg/manager/daemon.h"
-#include "pkg/manager/version.h"
 
 namespace {
 
@@ -59,10 +58,8 @@ int main(int argc, char** argv) {
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   LimitCoreDumps();
   TuneAllocator();
-  const std::vector<std::string> arguments(argv + 1, argv + argc);
-  if (skiff::explain::IsCommand(argv[0], arguments)) {
-    return skiff::explain::RunCommand(arguments, skiff::manager::UserAgent("explain"));
-  }
+  std::vector<std::string> arguments(argv + 1, argv + argc);
+  if (const std::optional<int> code = skiff::RunSubcommand(argv[0], arguments)) return *code;
   RaiseOpenFileLimit();
   skiff::manager::RunDaemon(argv[0], arguments);
 }

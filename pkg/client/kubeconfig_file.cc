@@ -188,7 +188,16 @@ User ReadUser(const Field& field) {
   }
 
   if (const Field provider = field["auth-provider"]; provider.present()) {
-    user.obsolete_key = provider.Place();
+    // The one provider that kubectl still has. It renews this token in the file.
+    Text token = provider["name"].AsText().value == "oidc" ? provider["config"]["id-token"].AsText()
+                                                           : Text();
+    if (!token.given()) user.obsolete_key = provider.Place();
+    if (!user.token.given() && token.given()) user.token = std::move(token);
+  }
+  // Beside a credential that works, a password or a key without its certificate is a leftover.
+  if (user.token.given() || user.token_file.given() || user.certificate.given() || user.exec) {
+    if (!user.certificate.given()) user.key = {};
+    return user;
   }
   for (const char* key : {"password", "username"}) {
     if (const Text text = field[key].AsText(); text.given()) user.obsolete_key = text.place;

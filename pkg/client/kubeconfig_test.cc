@@ -250,6 +250,14 @@ TEST_F(KubeconfigTest, NamesTheKeyOfABadCluster) {
   }
 }
 
+TEST_F(KubeconfigTest, IgnoresLeftoversBesideACredential) {
+  for (const char* user :
+       {"token: abc, username: admin, password: old", "token: abc, client-key: absent",
+        "auth-provider: {name: oidc, config: {id-token: abc}}"}) {
+    EXPECT_EQ(TokenOf(*Load(WithEntries(user)).value().credentials), "abc") << user;
+  }
+}
+
 TEST_F(KubeconfigTest, NamesTheKeyOfABadUser) {
   const std::string exec = "exec: {apiVersion: client.authentication.k8s.io/v1, ";
   const std::string certificate = "client-certificate-data: " + Base64(pair.certificate_pem);

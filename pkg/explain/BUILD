@@ -7,6 +7,13 @@ skiff_library(
         "//pkg/client",
         "//pkg/controller/cleanup/garbagecollector",
         "//pkg/controller/services",
+        "//pkg/controller/storage/binder",
+        "//pkg/controller/storage/protection",
+        "//pkg/controller/workloads/cronjob",
+        "//pkg/controller/workloads/daemonset",
+        "//pkg/controller/workloads/deployment",
+        "//pkg/controller/workloads/job",
+        "//pkg/controller/workloads/statefulset",
     ],
 )
 

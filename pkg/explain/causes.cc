@@ -11,12 +11,17 @@
 namespace skiff::explain {
 namespace {
 
-// Every controller here acts within this time, if it runs at all.
-constexpr Time::duration kPatience = 90s;
+constexpr std::string_view kClaimFinalizer = "kubernetes.io/pvc-protection";
+constexpr std::string_view kVolumeFinalizer = "kubernetes.io/pv-protection";
 constexpr std::string_view kCollector = "the garbage collector";
 constexpr std::string_view kNamespaceController = "the namespace controller";
 constexpr std::string_view kDefinitionFinalizer = "customresourcecleanup.apiextensions.k8s.io";
 constexpr std::string_view kOutOfService = "node.kubernetes.io/out-of-service";
+
+constexpr std::string_view kContentFailure = "NamespaceDeletionContentFailure";
+constexpr auto kFailures =
+    std::to_array<std::string_view>({kContentFailure, "NamespaceDeletionDiscoveryFailure",
+                                     "NamespaceDeletionGroupVersionParsingFailure"});
 
 struct KnownFinalizer {
   std::string_view name;
@@ -24,10 +29,10 @@ struct KnownFinalizer {
 };
 
 constexpr auto kKnownFinalizers = std::to_array<KnownFinalizer>({
-    {.name = "kubernetes.io/pvc-protection",
+    {.name = kClaimFinalizer,
      .next_step = "The claim goes once no pod uses it, and the volume's data may go with it. If "
                   "that is meant, delete the pods under \"Used By\" in:"},
-    {.name = "kubernetes.io/pv-protection",
+    {.name = kVolumeFinalizer,
      .next_step = "The volume goes once its claim is deleted, and its data may go with it. Only if "
                   "nobody needs that data, delete the \"Claim\" in:"},
     {.name = "service.kubernetes.io/load-balancer-cleanup",
@@ -49,7 +54,8 @@ Cause WaitsForController(std::string_view controller, std::string_view task,
           .condition = StrCat("waiting for ", controller, " to ", task),
           .next_step = StrCat(
               overdue ? "That is overdue: check" : "Wait a minute. If it stays, check", " that ",
-              controller, " runs (in kube-controller-manager or skiff), and read its log.")};
+              controller, " runs (in kube-controller-manager or skiff), and read its log."),
+          .group = std::string(controller)};
 }
 
 Cause HeldByUnread() {
@@ -97,7 +103,8 @@ Cause OnFailedNode(const api::Node& node, Time::duration waited) {
             .next_step =
                 "Repair the node. Its kubelet still reports, and tells what is wrong in the "
                 "conditions of:",
-            .command = "kubectl describe " + ShellQuote(StrCat("nodes/", node.meta.name))};
+            .command = "kubectl describe " + ShellQuote(StrCat("nodes/", node.meta.name)),
+            .group = StrCat("node ", node.meta.name)};
   }
   return {.state = "node-unreachable",
           .condition = "on the unreachable" + where,
@@ -105,7 +112,8 @@ Cause OnFailedNode(const api::Node& node, Time::duration waited) {
               "Bring the node back. Or make sure that it is powered off, so that nothing runs "
               "twice, and then mark it out of service, which frees all its pods and volumes:",
           .command = StrCat("kubectl taint nodes ", ShellQuote(node.meta.name), ' ', kOutOfService,
-                            "=nodeshutdown:NoExecute")};
+                            "=nodeshutdown:NoExecute"),
+          .group = StrCat("node ", node.meta.name)};
 }
 
 std::optional<Cause> CauseOfPod(const Snapshot& snapshot, const Item& item) {
@@ -127,12 +135,12 @@ std::optional<Cause> CauseOfPod(const Snapshot& snapshot, const Item& item) {
   }
   const Time::duration left = *pod->meta.deletion_time - snapshot.now;
   if (left > 0s) {
-    return Cause{
-        .urgency = Urgency::kPassing,
-        .state = "grace-period",
-        .condition = StrCat("in its grace period on node ", pod->node_name, " for up to ",
-                            Rough(left), " more"),
-        .next_step = "Wait: the kubelet removes the pod once its containers have stopped."};
+    return Cause{.urgency = Urgency::kPassing,
+                 .state = "grace-period",
+                 .condition = StrCat("in its grace period on node ", pod->node_name, " for up to ",
+                                     Rough(left), " more"),
+                 .next_step = "Wait: the kubelet removes the pod once its containers have stopped.",
+                 .group = "grace-period"};
   }
   return Cause{.state = "kubelet",
                .condition = StrCat(Rough(-left), " past its grace period, and the kubelet of node ",
@@ -140,22 +148,37 @@ std::optional<Cause> CauseOfPod(const Snapshot& snapshot, const Item& item) {
                .next_step =
                    "Look for a container that will not stop or a volume that will not "
                    "unmount, in that kubelet's log and the events of:",
-               .command = Kubectl("describe", item)};
+               .command = Kubectl("describe", item),
+               .group = StrCat("kubelet ", pod->node_name)};
 }
 
-std::optional<Cause> RefusedDeletion(const api::Namespace& space) {
+const api::NamespaceCondition* FailureOf(const api::Namespace& space, std::string_view type) {
   for (const api::NamespaceCondition& condition : space.conditions) {
-    if (condition.type == "NamespaceDeletionContentFailure" && condition.status == "True") {
-      return Cause{.urgency = Urgency::kOverdue,
-                   .state = "delete-failed",
-                   .condition = "not deleted, as the namespace controller meets an error",
-                   .remark = StrCat("It reports: ", condition.message, '.'),
-                   .next_step =
-                       "Mend what that error names, often an admission webhook. The "
-                       "controller tries again by itself."};
-    }
+    if (condition.type == type && condition.status == "True") return &condition;
   }
-  return std::nullopt;
+  return nullptr;
+}
+
+std::optional<Cause> RefusedDeletion(const api::Namespace& space, std::string_view type) {
+  const api::NamespaceCondition* failure = FailureOf(space, type);
+  if (failure == nullptr) return std::nullopt;
+  const std::string_view message = failure->message;
+  const bool no_right = message.contains("is forbidden: User ");
+  // The message names the namespace, but one missing right holds them all.
+  const std::string_view shared = message.substr(0, message.find(" in the namespace "));
+  return Cause{.urgency = Urgency::kOverdue,
+               .state = "delete-failed",
+               .condition = no_right ? "not deleted, as the namespace controller is forbidden to "
+                                       "list or delete a resource (403)"
+                                     : "not deleted, as the namespace controller meets an error",
+               .remark = StrCat("It reports: ", Excerpt(message), '.'),
+               .next_step = no_right
+                                ? "Give that user the rights to get, list, delete and "
+                                  "deletecollection that resource. "
+                                  "Until then no namespace can go, even an empty one."
+                                : "Mend what that error names, often an admission webhook. The "
+                                  "controller tries again by itself.",
+               .group = std::string(shared)};
 }
 
 // Follows "the object then".
@@ -211,6 +234,78 @@ Cause BrokenApiCause(const BrokenApi& api) {
 }
 
 std::optional<Cause> Causes::Of(const Item& item, const Item* waiter) {
+  std::optional<Cause> cause = OfItself(item, waiter);
+  if (!cause) return cause;
+  FollowUser(item, *cause);
+  const bool needs_write = cause->state == "finalizer" || cause->state == "pending" ||
+                           cause->state == "delete-failed" || cause->state == "kubelet";
+  if (needs_write && !cause->below) FollowWebhook(item, waiter, *cause);
+  return cause;
+}
+
+void Causes::FollowUser(const Item& item, Cause& cause) {
+  if (cause.condition.ends_with(kClaimFinalizer) &&
+      item.resource->Name() == kinds::kClaims.Name()) {
+    cause.below = judge_.UserOfClaim(item.meta().key());
+    if (!cause.below && judge_.cluster().CanList(kinds::kPods, item.meta().ns)) {
+      const Cause release = WaitsForController("the claim protection controller", "",
+                                               TerminatingFor(item, snapshot_.now));
+      cause.condition += ", though no pod uses it";
+      cause.next_step = release.next_step;
+      cause.command.clear();
+    }
+  } else if (cause.condition.ends_with(kVolumeFinalizer) &&
+             item.resource->Name() == kinds::kVolumes.Name()) {
+    cause.below = judge_.UserOfVolume(item.meta().name);
+  }
+  if (!cause.below) return;
+  cause.condition += StrCat(", as ", cause.below->Root(item.meta().ns));
+  cause.next_step = cause.below->next_step;
+  cause.command = cause.below->command;
+  cause.group = cause.below->Group();
+}
+
+// Whoever is to take the next step, a webhook that is down stops them.
+void Causes::FollowWebhook(const Item& item, const Item* waiter, Cause& cause) {
+  const bool update =
+      item.meta().terminating() && !item.meta().finalizers.empty() && cause.state != "kubelet";
+  const auto* space = waiter != nullptr ? waiter->As<api::Namespace>() : nullptr;
+  const api::NamespaceCondition* failure =
+      space != nullptr ? FailureOf(*space, kContentFailure) : nullptr;
+  std::optional<Finding> webhook =
+      judge_.WebhookBefore(update ? "UPDATE" : "DELETE", *item.resource, item.meta(),
+                           failure != nullptr ? failure->message.view() : "");
+  if (!webhook) return;
+  const std::string_view step = update ? "Removing a finalizer" : "Its deletion";
+  if (webhook->health == Health::kUnknown) {
+    if (cause.urgency == Urgency::kPassing || cause.state == "delete-failed") return;
+    cause.remark = StrCat(step, " must also pass admission, and ", webhook->Root({}), '.',
+                          cause.remark.empty() ? "" : " ", cause.remark);
+    cause.next_step =
+        "First check that this webhook answers: while it is down, no controller and no patch gets "
+        "through. " +
+        cause.next_step;
+    if (cause.command.starts_with("kubectl patch ")) {
+      cause.next_step.back() = '.';
+      cause.next_step += " With --dry-run, the patch for that only tries the webhook:";
+      cause.command += " --dry-run=server";
+    }
+    return;
+  }
+  cause = {
+      .state = "webhook",
+      .condition =
+          StrCat("blocked by admission: ", Label(webhook->chain[0].object, {}), ' ',
+                 webhook->chain[0].phrase, webhook->Why().empty() ? "" : ", as ", webhook->Why()),
+      .remark = StrCat(step, update ? StrCat(" (", Join(item.meta().finalizers, ", "), ')') : "",
+                       " must pass that webhook, whoever tries it."),
+      .next_step = webhook->next_step,
+      .command = webhook->command,
+      .group = webhook->Group(),
+      .below = webhook};
+}
+
+std::optional<Cause> Causes::OfItself(const Item& item, const Item* waiter) {
   if (!item.meta().terminating()) return OfUndeleted(item, *waiter);
   // A pod's finalizers are seldom removed before it has stopped.
   if (std::optional<Cause> cause = CauseOfPod(snapshot_, item)) return cause;
@@ -237,8 +332,8 @@ std::optional<Cause> Causes::OfUndeleted(const Item& item, const Item& waiter) {
       space != nullptr && item.meta().ns == space->meta.name) {
     // Everything else outlives the pods.
     if (item.resource->Name() != "pods" && HasPods(waiter)) return std::nullopt;
-    return RefusedDeletion(*space).value_or(
-        WaitsForController(kNamespaceController, "delete it", waited));
+    return RefusedDeletion(*space, kContentFailure)
+        .value_or(WaitsForController(kNamespaceController, "delete it", waited));
   }
   if (waiter.resource->Name() == kDefinitions && waiter.meta().name == item.resource->Name()) {
     return Cause{.urgency = Urgency::kPassing,
@@ -303,6 +398,11 @@ std::optional<Cause> Causes::OfNamespace(const Item& item) const {
                      "through the namespace's /finalize leaves its clean-up undone."};
   }
   if (!family_.ContentsOf(item).empty() || !snapshot_.broken_apis.empty()) return std::nullopt;
+  // What we can list and find empty, the controller may not be allowed to.
+  for (const std::string_view type : kFailures) {
+    if (std::optional<Cause> refused = RefusedDeletion(*item.As<api::Namespace>(), type))
+      return refused;
+  }
   if (!snapshot_.gaps.empty()) return HeldByUnread();
   return WaitsForController(kNamespaceController, "release it, as it is empty",
                             TerminatingFor(item, snapshot_.now));

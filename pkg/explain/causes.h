@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "pkg/explain/family.h"
+#include "pkg/explain/judge.h"
 
 namespace skiff::explain {
 
@@ -27,7 +28,15 @@ struct Cause {
   std::string remark;     // A further sentence for the verdict, or empty.
   std::string next_step;
   std::string command;
+  // As in Finding. Empty where `condition` tells one root cause from another.
+  std::string group;
+  std::optional<Finding> below;  // What the object waits for in turn.
 };
+
+inline Health HealthOf(const Cause& cause) {
+  if (cause.state == "unread") return Health::kUnknown;
+  return cause.urgency == Urgency::kPassing ? Health::kPassing : Health::kStuck;
+}
 
 // For a pod, deletionTimestamp is the end of its grace period.
 Time::duration TerminatingFor(const Item& item, Time now);
@@ -39,13 +48,17 @@ Cause BrokenApiCause(const BrokenApi& api);
 // Judges the objects that a deletion waits for.
 class Causes {
  public:
-  explicit Causes(const Family& family) : family_(family), snapshot_(family.snapshot()) {}
+  Causes(const Family& family, Judge& judge)
+      : family_(family), snapshot_(family.snapshot()), judge_(judge) {}
 
   // `waiter` is the terminating object that waits for `item`, or null for the subject. Nothing
   // where `item` only waits for others.
   std::optional<Cause> Of(const Item& item, const Item* waiter);
 
  private:
+  std::optional<Cause> OfItself(const Item& item, const Item* waiter);
+  void FollowUser(const Item& item, Cause& cause);
+  void FollowWebhook(const Item& item, const Item* waiter, Cause& cause);
   std::optional<Cause> OfUndeleted(const Item& item, const Item& waiter);
   std::optional<Cause> OfWaiting(const Item& item);
   std::optional<Cause> OfNamespace(const Item& item) const;
@@ -54,6 +67,7 @@ class Causes {
 
   const Family& family_;
   const Snapshot& snapshot_;
+  Judge& judge_;
   gc::WaitCycles cycles_;
   std::unordered_map<const Item*, bool> has_pods_;
 };

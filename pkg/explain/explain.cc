@@ -12,8 +12,10 @@
 namespace skiff::explain {
 namespace {
 
-Advice AdviseOnDeletion(const Snapshot& snapshot, const Tree& tree) {
-  const Item& subject = snapshot.subject();
+constexpr std::string_view kNotJudged =
+    "Only its deletion and its owners were checked, not whether it does its job.";
+
+Advice AdviseOnDeletion(const Snapshot& snapshot, const Item& subject, const Tree& tree) {
   std::string verdict = StrCat(subject.identity().ToString(), " has been terminating for ",
                                Rough(TerminatingFor(subject, snapshot.now)));
   if (!tree.culprit) {
@@ -40,8 +42,7 @@ std::string ItsOwner(const Item& subject, const Owner& owner) {
   return StrCat("its owner ", Label(named, subject.meta().ns), " is ", owner.condition);
 }
 
-Advice AdviseOnGarbage(const Snapshot& snapshot, const std::vector<Owner>& owners) {
-  const Item& subject = snapshot.subject();
+Advice AdviseOnGarbage(const Item& subject, const std::vector<Owner>& owners) {
   // The surprising one, if there is any.
   auto owner = std::ranges::find(owners, "other-namespace", &Owner::state);
   const bool misplaced = owner != owners.end();
@@ -57,29 +58,30 @@ Advice AdviseOnGarbage(const Snapshot& snapshot, const std::vector<Owner>& owner
 }
 
 // The owner that leads back to the subject, if no ancestor could ever let go of it. Otherwise null.
-const Owner* OwnerOnClosedCycle(const Family& family, const std::vector<Owner>& owners) {
+const Owner* OwnerOnClosedCycle(const Family& family, const Item& subject,
+                                const std::vector<Owner>& owners) {
   const auto is_live = [](const Owner& owner) { return owner.state == "live"; };
-  for (const Item* item : family.AncestryOf(family.snapshot().subject())) {
+  for (const Item* item : family.AncestryOf({&subject})) {
     const std::vector<Owner> above = family.OwnersOf(*item);
     if (above.empty() || !std::ranges::all_of(above, is_live)) return nullptr;
   }
-  const std::vector<const Item*> below = family.Descent();
+  const std::vector<const Item*> below = family.DescentOf({&subject});
   const auto found = std::ranges::find_first_of(owners, below, {}, &Owner::item);
   return found == owners.end() ? nullptr : &*found;
 }
 
 // The nearest of `item` and its owners, however indirect, that is terminating or garbage, or null.
 const Item* LeavingAncestor(const Family& family, const Item& item) {
-  for (const Item* ancestor : family.AncestryOf(item)) {
+  for (const Item* ancestor : family.AncestryOf({&item})) {
     if (ancestor->meta().terminating() || family.IsGarbage(*ancestor)) return ancestor;
   }
   return nullptr;
 }
 
-Advice AdviseOnKept(const Family& family, const std::vector<Owner>& owners, bool drops_owners) {
-  const Item& subject = family.snapshot().subject();
+Advice AdviseOnKept(const Family& family, const Item& subject, const std::vector<Owner>& owners,
+                    bool drops_owners) {
   const std::string name = subject.identity().ToString();
-  if (const Owner* next = OwnerOnClosedCycle(family, owners)) {
+  if (const Owner* next = OwnerOnClosedCycle(family, subject, owners)) {
     return {.verdict =
                 StrCat(name, " is in an ownership cycle with ",
                        next->item == &subject ? "itself" : Label(next->identity, subject.meta().ns),
@@ -97,7 +99,7 @@ Advice AdviseOnKept(const Family& family, const std::vector<Owner>& owners, bool
       .verdict =
           StrCat(name, " is not being deleted, and stays because ", ItsOwner(subject, *keeper),
                  drops_owners ? ". The collector will drop its stale owner references." : "."),
-      .next_step = "Nothing is stuck. The collector deletes it once all its owners are gone."};
+      .next_step = StrCat(kNotJudged, " The collector deletes it once all its owners are gone.")};
   if (const Item* leaving = LeavingAncestor(family, *keeper->item)) {
     advice.next_step =
         StrCat(Label(leaving->identity(), subject.meta().ns), ", above it, is on its way out",
@@ -119,10 +121,9 @@ Advice AdviseOnContent(const Item& subject) {
       .command = "kubectl skiff explain " + ShellQuote(StrCat("namespaces/", subject.meta().ns))};
 }
 
-Advice AdviseOnLive(const Family& family, const Tree& tree) {
-  const Snapshot& snapshot = family.snapshot();
-  const Item& subject = snapshot.subject();
-  if (snapshot.namespace_terminating) return AdviseOnContent(subject);
+Advice AdviseOnLive(const Family& family, const Item& subject, const Tree& tree) {
+  if (family.snapshot().terminating_namespaces.contains(subject.meta().ns))
+    return AdviseOnContent(subject);
   const std::string name = subject.identity().ToString();
   const std::vector<Owner> owners = family.OwnersOf(subject);
   if (owners.empty() || !family.IsCollected(subject)) {
@@ -130,7 +131,7 @@ Advice AdviseOnLive(const Family& family, const Tree& tree) {
                               " is not being deleted, and the garbage collector leaves it "
                               "alone because ",
                               owners.empty() ? "it has no owner." : "it ignores this kind."),
-            .next_step = StrCat("Nothing is stuck. It stays until somebody deletes it",
+            .next_step = StrCat(kNotJudged, " It stays until somebody deletes it",
                                 tree.dependents == 0
                                     ? "."
                                     : StrCat(", which also affects the ",
@@ -150,8 +151,9 @@ Advice AdviseOnLive(const Family& family, const Tree& tree) {
                               ItsOwner(subject, *unread), '.'),
             .next_step = "Ask again once you can read what is listed at the end."};
   }
-  return action->propagation.empty() ? AdviseOnKept(family, owners, action->new_owners.has_value())
-                                     : AdviseOnGarbage(snapshot, owners);
+  return action->propagation.empty()
+             ? AdviseOnKept(family, subject, owners, action->new_owners.has_value())
+             : AdviseOnGarbage(subject, owners);
 }
 
 std::vector<std::string> ReportsOf(const api::Namespace& space) {
@@ -164,28 +166,103 @@ std::vector<std::string> ReportsOf(const api::Namespace& space) {
   return reports;
 }
 
+// Each pod's row says how the pod does, and not only that it exists.
+void DescribePods(std::vector<Row>& rows, Judge& judge) {
+  for (Row& row : rows) {
+    const bool plain = row.relation == Relation::kDependent && row.detail == "live";
+    if (!plain || row.object.kind != "Pod" || row.object.api_version != "v1") continue;
+    if (!judge.cluster().CanList(kinds::kPods, row.object.ns)) return;
+    const Finding finding = judge.Of(kinds::kPods, row.object.key());
+    row.detail = finding.chain[0].phrase;
+    if (!finding.troubled()) continue;
+    row.problem = finding.problem;
+    if (!finding.Why().empty()) row.detail += ": " + finding.Why();
+  }
+}
+
+void Show(const Finding& finding, std::vector<Row>& rows) {
+  const bool at_fault = finding.health > Health::kFine;
+  rows[0].problem = finding.problem;
+  if (finding.chain.size() == 1 && at_fault) rows[0].cause = true;
+  if (rows[0].detail == "live") rows[0].detail = finding.chain[0].phrase;
+  Graft(rows, 0, finding, 1);
+  for (const Step& step : finding.others) {
+    rows.push_back({.relation = Relation::kAwaited,
+                    .object = step.object,
+                    .state = "live",
+                    .detail = step.phrase,
+                    .problem = "drain"});
+  }
+}
+
+void ExplainDeletion(const Snapshot& snapshot, const Item& subject, Tree tree, Answer& answer) {
+  answer.advice = AdviseOnDeletion(snapshot, subject, tree);
+  answer.tree = std::move(tree.rows);
+  answer.health = Health::kStuck;
+  if (!tree.culprit) return;
+  const Cause& cause = tree.culprit->cause;
+  answer.health = HealthOf(cause);
+  answer.problem = cause.state;
+  if (cause.below) Graft(answer.tree, tree.culprit->row, *cause.below, 0);
+}
+
 }  // namespace
 
-Answer Explain(const Snapshot& snapshot) {
-  const Item& subject = snapshot.subject();
-  const Family family(snapshot);
-  Tree tree = GrowTree(family);
+Answer Explain(const Family& family, const Item& subject, Judge& judge) {
+  const Snapshot& snapshot = family.snapshot();
+  Tree tree = GrowTree(family, subject, judge);
+  Answer answer;
   const bool terminating = subject.meta().terminating();
-  Answer answer{
-      .advice = terminating ? AdviseOnDeletion(snapshot, tree) : AdviseOnLive(family, tree),
-      .tree = std::move(tree.rows),
-      .gaps = snapshot.gaps};
-  if (const auto* service = subject.As<api::Service>()) {
-    Advice traffic = ExplainService(snapshot, *service, answer.tree);
-    if (terminating || snapshot.namespace_terminating || family.IsGarbage(subject)) {
-      answer.notes.push_back(std::move(traffic.verdict));
-    } else {
-      answer.advice = std::move(traffic);
+  if (terminating) {
+    ExplainDeletion(snapshot, subject, std::move(tree), answer);
+  } else {
+    answer.advice = AdviseOnLive(family, subject, tree);
+    answer.tree = std::move(tree.rows);
+  }
+  // That it is about to go matters more than how it does.
+  const bool leaving = terminating || snapshot.terminating_namespaces.contains(subject.meta().ns) ||
+                       family.IsGarbage(subject);
+  const auto add = [&](Advice advice, Health health, std::string_view problem) {
+    if (leaving) return answer.notes.push_back(std::move(advice.verdict));
+    if (!answer.advice.next_step.starts_with(kNotJudged)) {
+      answer.notes.push_back(
+          StrCat(answer.advice.verdict, ' ', answer.advice.next_step, ' ', answer.advice.command));
+    }
+    answer.advice = std::move(advice);
+    answer.health = health;
+    answer.problem = problem;
+  };
+  if (const auto* space = subject.As<api::Namespace>()) {
+    answer.notes = ReportsOf(*space);
+    if (!leaving && answer.advice.command.empty()) {
+      answer.advice.next_step = StrCat(kNotJudged, " For what is stuck in it:");
+      answer.advice.command = "kubectl skiff explain -n " + ShellQuote(subject.meta().name);
+    }
+  } else if (subject.As<api::Service>() != nullptr) {
+    Traffic traffic = ExplainService(snapshot, subject, judge, answer.tree);
+    add(std::move(traffic.advice), traffic.health, traffic.problem);
+  } else if (!terminating) {
+    const Finding finding = judge.Of(*subject.resource, subject.meta().key());
+    if (finding.health != Health::kUnjudged) {
+      DescribePods(answer.tree, judge);
+      Show(finding, answer.tree);
+      add({.verdict = finding.Verdict(),
+           .next_step = finding.next_step,
+           .command = finding.command},
+          finding.health, finding.problem);
     }
   }
-  if (const auto* space = subject.As<api::Namespace>()) answer.notes = ReportsOf(*space);
+  answer.gaps = AllGaps(snapshot, judge.cluster());
   if (!answer.gaps.empty()) answer.advice.verdict += " This answer is partial.";
   return answer;
+}
+
+std::vector<Gap> AllGaps(const Snapshot& snapshot, const Cluster& cluster) {
+  std::vector<Gap> gaps = snapshot.gaps;
+  for (const Gap& gap : cluster.gaps()) {
+    if (!std::ranges::contains(gaps, gap.what, &Gap::what)) gaps.push_back(gap);
+  }
+  return gaps;
 }
 
 }  // namespace skiff::explain

@@ -1,10 +1,15 @@
 #pragma once
 
 #include "pkg/explain/answer.h"
+#include "pkg/explain/family.h"
+#include "pkg/explain/judge.h"
 
 namespace skiff::explain {
 
-// Pure, and linear in the size of the snapshot.
-Answer Explain(const Snapshot& snapshot);
+// Linear in the size of the snapshot.
+Answer Explain(const Family& family, const Item& subject, Judge& judge);
+
+// Those of the snapshot and of the judge's reads, each once.
+std::vector<Gap> AllGaps(const Snapshot& snapshot, const Cluster& cluster);
 
 }  // namespace skiff::explain

@@ -11,6 +11,7 @@
 #include "pkg/api/service.h"
 #include "pkg/base/strings.h"
 #include "pkg/explain/render.h"
+#include "pkg/explain/source_test.h"
 
 namespace skiff::explain {
 namespace {
@@ -100,7 +101,13 @@ struct World {
     return snapshot.absent_owners[gc::IdentityOf(Ref(name), "shop")];
   }
 
-  Snapshot snapshot{.now = kNow};
+  Answer Explain() const {
+    Cluster cluster(SourceOf({}));
+    Judge judge(cluster, kNow);
+    return explain::Explain(Family(snapshot), snapshot.items[0], judge);
+  }
+
+  Snapshot snapshot{.now = kNow, .subjects = {0}};
 };
 
 struct Case {
@@ -114,7 +121,7 @@ void Check(const std::vector<Case>& cases) {
   for (const Case& one : cases) {
     World world;
     one.arrange(world);
-    const Answer answer = Explain(world.snapshot);
+    const Answer answer = world.Explain();
     SCOPED_TRACE(RenderText(answer, false));
     EXPECT_TRUE(answer.advice.verdict.contains(one.verdict)) << one.verdict;
     EXPECT_TRUE(StrCat(answer.advice.next_step, answer.advice.command).contains(one.next_step))
@@ -131,7 +138,7 @@ TEST(Explain, TellsWhatTheCollectorWillDo) {
       {[](World& w) { w.Secret("a"), w.Secret("b", {Ref("a")}); }, "it has no owner", "1 dependent",
        "live live"},
       {[](World& w) { w.Secret("a", {Ref("b")}), w.Secret("b"); }, "owner Secret b is live",
-       "Nothing is stuck", "live live"},
+       "not whether it does its job", "live live"},
       {[](World& w) { w.Secret("a", {Ref("b")}), w.Absent("b"); }, "will delete Secret shop/a",
        "To keep the object", "live gone"},
       {[](World& w) {
@@ -142,7 +149,7 @@ TEST(Explain, TellsWhatTheCollectorWillDo) {
       {[](World& w) { w.Secret("a", {Ref("b")}), w.Absent("b").other_namespace = "other"; },
        "in another namespace (other)", "same namespace", "live other-namespace"},
       {[](World& w) { w.Secret("a", {Ref("b"), Ref("c")}), w.Absent("b"), w.Secret("c"); },
-       "drop its stale owner references", "Nothing is stuck", "live gone live"},
+       "drop its stale owner references", "not whether it does its job", "live gone live"},
       {[](World& w) { w.Secret("a", {Ref("b"), Ref("c", true, "Widget")}), w.Absent("b"); },
        "never collected", "/metadata/ownerReferences/1", "live gone unknown-kind"},
       {[](World& w) { w.Add<api::Namespace>("a").meta.owners = {Ref("b")}; },
@@ -170,7 +177,7 @@ TEST(Explain, TellsWhatTheCollectorWillDo) {
        "never collected", "then gets deleted", "live gone unknown-kind"},
       {[](World& w) { w.Secret("a", {Ref("b"), Ref("c", true, "Widget")}), w.Secret("b"); },
        "never collected", "then follows its other owners", "live live unknown-kind"},
-      {[](World& w) { w.Service(), w.snapshot.namespace_terminating = true; },
+      {[](World& w) { w.Service(), w.snapshot.terminating_namespaces = {"shop"}; },
        "its namespace is terminating", "explain namespaces/shop", "live"},
   });
 }
@@ -272,7 +279,7 @@ TEST(Explain, TellsWhyAServiceHasNoEndpoints) {
       {[](World& w) { w.Service(); }, "no pods at all", "Start the workload", "live"},
       {[](World& w) { w.Service(), w.Pod("a", {}), w.Pod("b", {{"ap", "web"}}); },
        "Pod b has ap=web in place of app=web", R"({"selector":{"ap":"web","app":null}})",
-       "live likely-typo other-label"},
+       "live likely-typo"},
       {[](World& w) {
          w.Service().ports = {{.protocol = "TCP", .target = {.name = "dns"}}};
          w.Pod("a").ports = {{.name = "dns", .protocol = "UDP", .port = 53}};
@@ -308,15 +315,15 @@ TEST(Explain, AnApiThatIsDownIsNotUninstalled) {
   World world;
   Delete(world.Secret("a"), {"backup.io/x"});
   world.snapshot.discovery.failed["api.backup.io/v1"] = "down";
-  EXPECT_FALSE(Explain(world.snapshot).advice.verdict.contains("uninstalled"));
+  EXPECT_FALSE(world.Explain().advice.verdict.contains("uninstalled"));
 }
 
 TEST(Explain, TakesNoOtherWorkloadForATypo) {
   const auto state = [](const Symbol& selected, const Symbol& label) {
     World world;
-    world.Service().selector = {{"app", selected}};
-    world.Pod("a", {{"app", label}});
-    return Explain(world.snapshot).tree.back().state;
+    world.Service().selector = {{"app", selected}, {"tier", "front"}};
+    world.Pod("a", {{"app", label}, {"tier", "front"}});
+    return world.Explain().tree.back().state;
   };
   for (const char* typo : {"wbe", "webb", "Web"}) EXPECT_EQ(state(typo, "web"), "likely-typo");
   EXPECT_EQ(state("fronted", "frontend"), "likely-typo");
@@ -333,7 +340,7 @@ TEST(Explain, SummarisesALongChainButShowsItsEnd) {
   for (int i = 1; i <= kLength; ++i) {
     Delete(world.Secret(StrCat(i), {Ref(StrCat(i - 1))}), {i < kLength ? kForeground : "x/y"});
   }
-  const Answer answer = Explain(world.snapshot);
+  const Answer answer = world.Explain();
   EXPECT_EQ(answer.tree.size(), kLength + 1);
   const std::string text = RenderText(answer, false);
   EXPECT_LT(std::ranges::count(text, '\n'), 20) << text;
@@ -345,7 +352,7 @@ TEST(Explain, SummarisesAWideTreeButShowsEachDistinctCause) {
   World world;
   world.TerminatingNamespace();
   for (int i = 0; i < 500; ++i) Delete(world.Secret(StrCat("s", i)), {i == 400 ? "rare" : "usual"});
-  const std::string text = RenderText(Explain(world.snapshot), false);
+  const std::string text = RenderText(world.Explain(), false);
   EXPECT_LT(std::ranges::count(text, '\n'), 20) << text;
   EXPECT_TRUE(text.contains("Secret s400: terminating for 10m, held by the finalizer rare"))
       << text;

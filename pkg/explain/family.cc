@@ -12,9 +12,9 @@ namespace {
 using Visit = std::function<void(const Item*)>;
 
 std::vector<const Item*> Reachable(
-    const Item& start, const std::function<void(const Item&, const Visit&)>& visit_neighbours) {
-  std::vector<const Item*> found{&start};
-  std::unordered_set<const Item*> seen{&start};
+    std::vector<const Item*> found,
+    const std::function<void(const Item&, const Visit&)>& visit_neighbours) {
+  std::unordered_set<const Item*> seen(found.begin(), found.end());
   const Visit visit = [&](const Item* item) {
     if (item != nullptr && seen.insert(item).second) found.push_back(item);
   };
@@ -135,14 +135,14 @@ std::span<const Item* const> Family::ContentsOf(const Item& item) const {
   return found->second;
 }
 
-std::vector<const Item*> Family::AncestryOf(const Item& item) const {
-  return Reachable(item, [&](const Item& next, const Visit& visit) {
+std::vector<const Item*> Family::AncestryOf(std::vector<const Item*> items) const {
+  return Reachable(std::move(items), [&](const Item& next, const Visit& visit) {
     for (const api::OwnerReference& reference : next.meta().owners) visit(Resolve(next, reference));
   });
 }
 
-std::vector<const Item*> Family::Descent() const {
-  return Reachable(snapshot_.subject(), [&](const Item& item, const Visit& visit) {
+std::vector<const Item*> Family::DescentOf(std::vector<const Item*> items) const {
+  return Reachable(std::move(items), [&](const Item& item, const Visit& visit) {
     for (const Item* content : ContentsOf(item)) visit(content);
     for (const Dependent& dependent : DependentsOf(item)) visit(dependent.item);
   });

@@ -52,10 +52,10 @@ class Family {
   // What has to go before a terminating Namespace or CustomResourceDefinition can.
   std::span<const Item* const> ContentsOf(const Item& item) const;
 
-  // `item` and its owners, however indirect, nearest first.
-  std::vector<const Item*> AncestryOf(const Item& item) const;
-  // The subject, its dependents and its contents, however indirect, nearest first.
-  std::vector<const Item*> Descent() const;
+  // `items` and their owners, however indirect, nearest first.
+  std::vector<const Item*> AncestryOf(std::vector<const Item*> items) const;
+  // The same for their dependents and contents.
+  std::vector<const Item*> DescentOf(std::vector<const Item*> items) const;
 
   // False for the kinds that the collector does not watch.
   bool IsCollected(const Item& item) const;

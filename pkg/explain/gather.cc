@@ -11,7 +11,6 @@
 #include "pkg/base/strings.h"
 #include "pkg/controller/services/membership.h"
 #include "pkg/explain/family.h"
-#include "pkg/explain/question.h"
 
 namespace skiff::explain {
 namespace {
@@ -113,69 +112,113 @@ Result<Item> ReadSubject(client::Client& client, const api::Resource& resource,
       .resource = std::make_shared<api::Resource>(resource), .object = *object, .typed = typed};
 }
 
+bool IsEmptying(const Item& item) {
+  return item.As<api::Namespace>() != nullptr && item.meta().terminating();
+}
+
+const api::ObjectType& TypeOfSubject(const api::Resource& resource) {
+  if (resource == api::Pod::kResource) return api::TypeOf<api::Pod>();
+  if (resource == api::Service::kResource) return api::TypeOf<api::Service>();
+  if (resource == api::Namespace::kResource) return api::TypeOf<api::Namespace>();
+  return api::TypeOf<api::Object>();
+}
+
 class Gatherer {
  public:
-  Gatherer(client::Client& client, Snapshot& snapshot)
-      : client_(client), snapshot_(snapshot), subject_(snapshot.subject()) {
-    added_.insert(subject_.identity());
-  }
-
-  void Run() {
+  // The snapshot has its subjects, and no other items.
+  Gatherer(client::Client& client, Snapshot& snapshot) : client_(client), snapshot_(snapshot) {
+    for (const Item& item : snapshot.items) added_.insert(item.identity());
     for (const auto& [api_version, error] : snapshot_.discovery.failed) {
       snapshot_.gaps.push_back(
           {.what = api_version, .api_version = api_version, .error = Failed("API unavailable")});
     }
-    ListCandidates();
+  }
+
+  // The dependents of a namespaced object share its namespace. Those of any other may be anywhere.
+  void AroundSubjects() {
+    std::set<Symbol> scopes;
+    Wanted wanted;
+    for (const Item* subject : snapshot_.Subjects()) {
+      const api::ObjectMeta& meta = subject->meta();
+      const bool only_content = IsEmptying(*subject) && !gc::IsWaiting(meta);
+      scopes.insert(only_content ? meta.name : meta.ns);
+      wanted.events |= only_content;
+      wanted.slices |= subject->As<api::Service>() != nullptr;
+      wanted.whole_pods |= wanted.slices || gc::IsWaiting(meta) || IsEmptying(*subject) ||
+                           (meta.terminating() && subject->resource->Name() == kDefinitions);
+    }
+    if (scopes.size() == 1) wanted.ns = *scopes.begin();
+    ListCandidates(wanted);
+    FollowUp();
+    ReadNamespaces();
+  }
+
+  // `chosen` picks the subjects among the terminating objects.
+  void AllDeletions(const Symbol& ns, const std::function<bool(const Item&)>& chosen) {
+    std::set<Symbol> emptying;
+    for (const Item& space : snapshot_.items) emptying.insert(space.meta().name);
+    const auto keep = [&](const api::Ptr<api::Object>& object) {
+      const api::ObjectMeta& meta = object->meta;
+      const bool awaited =
+          emptying.contains(meta.ns) || std::ranges::any_of(meta.owners, gc::IsBlocking);
+      return meta.terminating() || awaited ? object : nullptr;
+    };
+    ListCandidates({.ns = ns, .whole_pods = true, .keep = keep});
+    for (size_t i = 0; i < snapshot_.items.size(); ++i) {
+      const Item& item = snapshot_.items[i];
+      if (item.meta().terminating() && chosen(item)) snapshot_.subjects.push_back(i);
+    }
+    shows_owners_ = false;
+    FollowUp();
+  }
+
+ private:
+  // Whole objects cost the server far more than metadata, so only where the answer needs them.
+  struct Wanted {
+    Symbol ns;
+    bool events = false;  // They are never collected, but they are content.
+    bool slices = false;
+    bool whole_pods = false;
+    decltype(client::ListOptions::keep) keep;
+
+    const api::ObjectType& TypeOf(const api::Resource& resource) const {
+      if (resource == api::Pod::kResource && whole_pods) return api::TypeOf<api::Pod>();
+      if (resource == api::EndpointSlice::kResource && slices)
+        return api::TypeOf<api::EndpointSlice>();
+      if (resource == api::Namespace::kResource) return api::TypeOf<api::Namespace>();
+      return api::TypeOf<api::Object>();
+    }
+  };
+
+  void FollowUp() {
     for (size_t round = 0; round < kMostOwnerRounds && ReadOwners();) ++round;
     const Family family(snapshot_);
     if (!UnaskedOwners(family).empty()) {
       snapshot_.gaps.push_back({.what = "further owners", .error = Failed("too many")});
     }
     ReadNodes(family);
-    if (IsEmptying()) ReadBrokenApis();
-    if (!subject_.meta().terminating() && !subject_.meta().ns.empty()) ReadNamespace();
-  }
-
- private:
-  bool IsEmptying() const {
-    return subject_.As<api::Namespace>() != nullptr && subject_.meta().terminating();
+    ReadBrokenApis();
   }
 
   void Add(Item item) {
     if (added_.insert(item.identity()).second) snapshot_.items.push_back(std::move(item));
   }
 
-  // Whole objects cost the server far more than metadata, so only where the answer needs them.
-  const api::ObjectType& TypeToList(const api::Resource& resource) const {
-    const bool service = subject_.As<api::Service>() != nullptr;
-    const bool waits = gc::IsWaiting(subject_.meta()) || IsEmptying() ||
-                       (subject_.meta().terminating() && subject_.resource->Name() == kDefinitions);
-    if (resource == api::Pod::kResource && (service || waits)) return api::TypeOf<api::Pod>();
-    if (resource == api::EndpointSlice::kResource && service) {
-      return api::TypeOf<api::EndpointSlice>();
-    }
-    if (resource == api::Namespace::kResource) return api::TypeOf<api::Namespace>();
-    return api::TypeOf<api::Object>();
-  }
-
-  // The dependents of a namespaced object share its namespace. Those of any other may be anywhere.
-  void ListCandidates() {
-    const bool only_content = IsEmptying() && !gc::IsWaiting(subject_.meta());
-    const Symbol ns = only_content ? subject_.meta().name : subject_.meta().ns;
+  void ListCandidates(const Wanted& wanted) {
     std::vector<api::Resource> resources;
     for (const client::ServedResource& served : snapshot_.discovery.Preferred()) {
       const std::string name = served.resource.Name();
-      // Events are never collected, but they are content. Both groups serve the same ones.
-      const bool skipped = name == "events.events.k8s.io" || (name == "events" && !only_content);
+      // Both groups serve the same Events.
+      const bool skipped = name == "events.events.k8s.io" || (name == "events" && !wanted.events);
       if (served.Allows("list") && served.Allows("delete") && !skipped &&
-          (served.resource.namespaced || ns.empty())) {
+          (served.resource.namespaced || wanted.ns.empty())) {
         resources.push_back(served.resource);
       }
     }
     std::vector<Result<client::ObjectList>> lists(resources.size());
     ForEachInParallel(resources.size(), kParallelReads, [&](size_t i) {
-      lists[i] =
-          client_.List(resources[i], TypeToList(resources[i]), {.selection = {.ns = ns}}, {});
+      lists[i] = client_.List(resources[i], wanted.TypeOf(resources[i]),
+                              {.selection = {.ns = wanted.ns}, .keep = wanted.keep}, {});
     });
     for (size_t i = 0; i < resources.size(); ++i) {
       const auto resource = std::make_shared<api::Resource>(resources[i]);
@@ -185,7 +228,7 @@ class Gatherer {
                                   .error = lists[i].error()});
         continue;
       }
-      const bool typed = !TypeToList(*resource).metadata_only;
+      const bool typed = !wanted.TypeOf(*resource).metadata_only;
       for (auto& object : lists[i]->items) {
         Add({.resource = resource, .object = std::move(object), .typed = typed});
       }
@@ -195,10 +238,16 @@ class Gatherer {
   std::vector<Owner> UnaskedOwners(const Family& family) const {
     std::vector<Owner> unasked;
     std::set<gc::ObjectIdentity> seen = asked_;
-    std::vector<const Item*> items = family.AncestryOf(snapshot_.subject());
+    std::vector<const Item*> subjects = snapshot_.Subjects();
+    std::vector<const Item*> items =
+        shows_owners_ ? family.AncestryOf(subjects) : std::vector<const Item*>();
     // The namespace controller deletes content whoever owns it.
-    if (!IsEmptying() || gc::IsWaiting(subject_.meta())) items.append_range(family.Descent());
+    std::erase_if(subjects, [](const Item* item) {
+      return IsEmptying(*item) && !gc::IsWaiting(item->meta());
+    });
+    items.append_range(family.DescentOf(subjects));
     for (const Item* item : items) {
+      if (!shows_owners_ && item->meta().terminating()) continue;
       for (Owner& owner : family.OwnersOf(*item)) {
         if (!owner.standing && seen.insert(owner.identity).second)
           unasked.push_back(std::move(owner));
@@ -245,12 +294,13 @@ class Gatherer {
 
   std::vector<Symbol> NodesThatMatter(const Family& family) const {
     std::set<Symbol> names;
-    for (const Item* item : family.Descent()) {
+    for (const Item* item : family.DescentOf(snapshot_.Subjects())) {
       const auto* pod = item->As<api::Pod>();
       if (pod != nullptr && pod->meta.terminating()) names.insert(pod->node_name);
     }
-    const auto* service = subject_.As<api::Service>();
-    if (service != nullptr && controller::services::SelectsPods(*service)) {
+    for (const Item* subject : snapshot_.Subjects()) {
+      const auto* service = subject->As<api::Service>();
+      if (service == nullptr || !controller::services::SelectsPods(*service)) continue;
       for (const Item& item : snapshot_.items) {
         const auto* pod = item.As<api::Pod>();
         if (pod != nullptr && controller::services::Selects(*service, *pod)) {
@@ -287,10 +337,16 @@ class Gatherer {
   }
 
   // A role within a namespace seldom may read the namespace itself, so a failure is no gap.
-  void ReadNamespace() {
-    const Stored space =
-        client_.GetMetadata(api::Namespace::kResource, {.name = subject_.meta().ns}, {});
-    snapshot_.namespace_terminating = space && (*space)->meta.terminating();
+  void ReadNamespaces() {
+    std::set<Symbol> names;
+    for (const Item* subject : snapshot_.Subjects()) {
+      if (!subject->meta().terminating() && !subject->meta().ns.empty())
+        names.insert(subject->meta().ns);
+    }
+    for (const Symbol& name : names) {
+      const Stored space = client_.GetMetadata(api::Namespace::kResource, {.name = name}, {});
+      if (space && (*space)->meta.terminating()) snapshot_.terminating_namespaces.insert(name);
+    }
   }
 
   // Without the right to read the APIService, the gap's own error has to do.
@@ -309,23 +365,26 @@ class Gatherer {
   }
 
   // Only the namespace controller knows whether an API that is down had anything to delete.
-  bool IsExcused(std::string_view api_version) const {
-    return std::ranges::any_of(
-        subject_.As<api::Namespace>()->conditions, [&](const auto& reported) {
-          const std::string_view message = reported.message;
-          return reported.type == "NamespaceDeletionDiscoveryFailure" &&
-                 (reported.status == "False" || (message.contains("for some groups") &&
-                                                 !message.contains(StrCat(' ', api_version, ':'))));
-        });
+  static bool IsExcused(const Item& space, std::string_view api_version) {
+    return std::ranges::any_of(space.As<api::Namespace>()->conditions, [&](const auto& reported) {
+      const std::string_view message = reported.message;
+      return reported.type == "NamespaceDeletionDiscoveryFailure" &&
+             (reported.status == "False" || (message.contains("for some groups") &&
+                                             !message.contains(StrCat(' ', api_version, ':'))));
+    });
   }
 
   void ReadBrokenApis() {
+    std::vector<const Item*> emptying = snapshot_.Subjects();
+    std::erase_if(emptying, [](const Item* item) { return !IsEmptying(*item); });
+    if (emptying.empty()) return;
     std::vector<BrokenApi>& broken = snapshot_.broken_apis;
     for (const Gap& gap : snapshot_.gaps) {
       // A refusal or a time-out may be ours alone.
       const bool down =
           snapshot_.discovery.failed.contains(gap.what)
-              ? !IsExcused(gap.what)
+              ? std::ranges::any_of(emptying,
+                                    [&](const Item* space) { return !IsExcused(*space, gap.what); })
               : gap.error.code() >= 500 || (gap.error.IsNotFound() && gap.error.api().name.empty());
       if (!down || gap.api_version.empty()) continue;
       const std::string version = gap.api_version.substr(gap.api_version.find('/') + 1);
@@ -338,24 +397,87 @@ class Gatherer {
 
   client::Client& client_;
   Snapshot& snapshot_;
-  const Item subject_;
+  bool shows_owners_ = true;
   std::unordered_set<gc::ObjectIdentity> added_;
   std::set<gc::ObjectIdentity> asked_;
 };
 
 }  // namespace
 
-Result<Snapshot> Gather(client::Client& client, const Clock& clock, std::string_view type,
-                        api::ObjectKey key) {
-  Result<client::Discovery> discovery = client::Discover(client, {});
-  if (!discovery) return discovery.error().In("cannot reach the cluster");
-  const Result<api::Resource> resource = ResolveType(*discovery, type);
-  if (!resource) return resource.error();
-  if (!resource->namespaced) key.ns = {};
-  const Result<Item> subject = ReadSubject(client, *resource, key);
+Result<Snapshot> Gather::Named(const api::Resource& resource, api::ObjectKey key) const {
+  if (!resource.namespaced) key.ns = {};
+  const Result<Item> subject = ReadSubject(client, resource, key);
   if (!subject) return subject.error();
-  Snapshot snapshot{.discovery = std::move(*discovery), .items = {*subject}};
-  Gatherer(client, snapshot).Run();
+  Snapshot snapshot{.discovery = discovery, .items = {*subject}, .subjects = {0}};
+  Gatherer(client, snapshot).AroundSubjects();
+  snapshot.now = clock.WallNow();
+  return snapshot;
+}
+
+Result<Snapshot> Gather::Selected(const api::Resource& resource,
+                                  client::Selection selection) const {
+  if (!resource.namespaced) selection.ns = {};
+  const api::ObjectType& type = TypeOfSubject(resource);
+  const Result<client::ObjectList> list = client.List(resource, type, {.selection = selection}, {});
+  if (!list) return list.error();
+  if (list->items.empty()) {
+    return Invalid(StrCat("no ", resource.kind,
+                          selection.ns.empty() ? "" : StrCat(" in namespace ", selection.ns),
+                          " has the labels ", selection.labels));
+  }
+  Snapshot snapshot{.discovery = discovery};
+  const auto shared = std::make_shared<api::Resource>(resource);
+  for (const auto& object : list->items) {
+    snapshot.subjects.push_back(snapshot.items.size());
+    snapshot.items.push_back({.resource = shared, .object = object, .typed = !type.metadata_only});
+  }
+  Gatherer(client, snapshot).AroundSubjects();
+  snapshot.now = clock.WallNow();
+  return snapshot;
+}
+
+Result<Snapshot> Gather::Deletions(const std::optional<api::Resource>& type,
+                                   const client::Selection& selection) const {
+  const api::Resource& namespaces = api::Namespace::kResource;
+  // Where the server refuses the selector, every list would be a gap.
+  if (!selection.labels.empty()) {
+    const Status probe =
+        client.ListMetadata(api::Service::kResource, {.selection = selection}, {}).status();
+    if (probe.code() == 400) return probe;
+  }
+  std::vector<api::Ptr<api::Namespace>> spaces;
+  if (selection.ns.empty()) {
+    spaces = client.List<api::Namespace>({}, {}).value_or(spaces);
+  } else if (const auto space = client.Get<api::Namespace>({.name = selection.ns}, {})) {
+    spaces.push_back(*space);
+  } else if (space.error().ProvesAbsent(selection.ns)) {
+    return NotFound(client, namespaces, {.name = selection.ns});
+  }
+  Snapshot snapshot{.discovery = discovery};
+  for (const auto& space : spaces) {
+    if (!space->meta.terminating()) continue;
+    snapshot.items.push_back(
+        {.resource = std::make_shared<api::Resource>(namespaces), .object = space, .typed = true});
+  }
+  std::map<std::string, std::set<Symbol>> labelled;  // The UIDs, by resource.
+  const auto chosen = [&](const Item& item) {
+    const api::Resource& resource = *item.resource;
+    if (type && type->Name() != resource.Name()) return false;
+    if (selection.labels.empty()) return true;
+    const auto [uids, added] = labelled.try_emplace(resource.Name());
+    if (added) {
+      const auto list =
+          client.ListMetadata(resource,
+                              {.selection = {.ns = resource.namespaced ? selection.ns : Symbol(),
+                                             .labels = selection.labels}},
+                              {});
+      if (!list) snapshot.gaps.push_back({.what = resource.Name(), .error = list.error()});
+      for (const auto& object : list.value_or(client::ObjectList()).items)
+        uids->second.insert(object->meta.uid);
+    }
+    return uids->second.contains(item.meta().uid);
+  };
+  Gatherer(client, snapshot).AllDeletions(selection.ns, chosen);
   snapshot.now = clock.WallNow();
   return snapshot;
 }

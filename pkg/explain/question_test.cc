@@ -15,25 +15,41 @@ std::vector<std::string> Words(std::string_view line) {
   return {words.begin(), words.end()};
 }
 
+std::string Summary(const Question& question) {
+  std::vector<std::string> parts;
+  parts.reserve(question.names.size());
+  for (const Name& name : question.names) parts.push_back(StrCat(name.type, '/', name.name));
+  parts.insert(
+      parts.end(),
+      {question.type, question.labels, question.all_namespaces ? "everywhere" : "", question.ns,
+       question.context, question.as, StrCat(question.request_timeout / 1s, 's')});
+  std::erase(parts, "");
+  return Join(parts, " ");
+}
+
 TEST(Question, IsReadAsKubectlWould) {
   for (const auto& [line, wanted] : Table{
-           {"explain cm/a", "cm a  "},
-           {"-n shop explain cm a --context=c", "cm a shop c"},
-           {"explain -nshop cm/a -o=json", "cm a shop "},
-           {"explain --namespace shop role -- -a", "role -a shop "},
-           {"explain cm", "name one object, as TYPE/NAME or TYPE NAME; see --help"},
-           {"explain cm/a cm/b", "name one object, as TYPE/NAME or TYPE NAME; see --help"},
-           {"cm/a", "the only command is explain; see --help"},
+           {"explain cm/a", "cm/a 5s"},
+           {"-n shop explain cm a b --context=c", "cm/a cm/b shop c 5s"},
+           {"explain -nshop cm/a secret/b -o=json", "cm/a secret/b shop 5s"},
+           {"explain --namespace shop role -- -a", "role/-a shop 5s"},
+           {"explain cm -lapp=web --request-timeout=30", "cm app=web 30s"},
+           {"explain -Aoyaml --as me --request-timeout 2m", "everywhere me 120s"},
+           {"explain cm/a b", "name objects as TYPE/NAME... or as TYPE NAME...; see --help"},
+           {"explain cm a -l x", "give names or -l, not both"},
+           {"explain cm a -A", "a name needs its namespace: give -n in place of -A"},
+           {"explain -A -o dot", "-o dot needs an object to draw"},
+           {"explain --as-group g", "--as-group and --as-uid need --as"},
+           {"explain --as a\nb", "--as and its like take no control characters"},
+           {"cm/a", "give a command, such as explain; see --help"},
            {"explain cm/a -n", "-n needs a value"},
-           {"explain cm/a -o yaml", "-o takes text, json or dot, not \"yaml\""},
+           {"explain cm/a -o wide", "-o takes text, json, yaml or dot, not \"wide\""},
            {"explain cm/a --contxt=c", "unknown flag --contxt; did you mean --context?"},
            {"explain cm/a --request-timeout=x",
-            "--request-timeout takes a positive duration, such as 30s"},
+            "--request-timeout takes seconds or a duration, such as 30 or 2m"},
        }) {
     const Result<Question> read = ParseQuestion(Words(line));
-    EXPECT_EQ(read ? StrCat(read->type, ' ', read->name, ' ', read->ns, ' ', read->context)
-                   : read.error().message(),
-              wanted);
+    EXPECT_EQ(read ? Summary(*read) : read.error().message(), wanted);
   }
 }
 

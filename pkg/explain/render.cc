@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "pkg/base/json_reader.h"
 #include "pkg/base/json_writer.h"
 #include "pkg/base/strings.h"
 #include "pkg/explain/words.h"
@@ -32,6 +33,7 @@ const RelationWords& WordsOf(Relation relation) {
       {.name = "api", .verb = "needs"},
       {.name = "selected", .verb = "selects"},
       {.name = "near-miss", .verb = "misses"},
+      {.name = "waits-for", .verb = "waits for"},
   });
   return kWords.at(std::to_underlying(relation));
 }
@@ -57,7 +59,7 @@ std::vector<bool> ChooseRows(const std::vector<Row>& tree) {
   std::map<std::tuple<Relation, Symbol, std::string_view, bool, std::string>, size_t> seen;
   for (size_t i = 0; i < tree.size(); ++i) {
     const Row& row = tree[i];
-    const std::string finalizers = row.cause ? Join(row.finalizers, ",") : "";
+    const std::string finalizers = row.cause ? Join(row.finalizers, ",") : std::string(row.problem);
     const size_t earlier =
         seen[{row.relation, row.object.kind, row.state, row.holds, finalizers}]++;
     if (earlier >= kExamples && !row.named) continue;
@@ -120,11 +122,25 @@ class TextRenderer {
     AddTree(answer.tree);
     if (!answer.notes.empty() || !answer.gaps.empty()) out_ += '\n';
     for (const std::string& note : answer.notes) AddLine(note);
-    std::map<std::string, std::vector<std::string_view>> by_reason;
-    for (const Gap& gap : answer.gaps) by_reason[ReasonOf(gap)].push_back(gap.what);
-    for (const auto& [reason, unread] : by_reason) {
-      AddLine(StrCat("Could not read (", reason, "): ", Join(unread, ", ")), kYellow);
+    AddGaps(answer.gaps);
+    return std::move(out_);
+  }
+
+  std::string Render(const Listing& listing) && {
+    AddLine(listing.verdict, kBold);
+    for (const RootCause& cause : listing.causes) {
+      const bool stuck = cause.health == Health::kStuck;
+      AddLine(StrCat(stuck                              ? "- "
+                     : cause.health == Health::kPassing ? "- Under way: "
+                                                        : "- Unknown: ",
+                     cause.advice.verdict),
+              stuck ? kRed : "");
     }
+    out_ += '\n';
+    if (!listing.causes.empty())
+      AddLine("For the next step, ask about one object: skiff explain TYPE/NAME -n NAMESPACE");
+    AddLine(listing.checked);
+    AddGaps(listing.gaps);
     return std::move(out_);
   }
 
@@ -137,6 +153,14 @@ class TextRenderer {
   void AddLine(std::string_view text, std::string_view style = "") {
     const bool styled = colour_ && !style.empty();
     out_ += StrCat(styled ? style : "", Printable(text), styled ? "\x1b[0m\n" : "\n");
+  }
+
+  void AddGaps(const std::vector<Gap>& gaps) {
+    std::map<std::string, std::vector<std::string_view>> by_reason;
+    for (const Gap& gap : gaps) by_reason[ReasonOf(gap)].push_back(gap.what);
+    for (const auto& [reason, unread] : by_reason) {
+      AddLine(StrCat("Could not read (", reason, "): ", Join(unread, ", ")), kYellow);
+    }
   }
 
   void AddTree(const std::vector<Row>& tree) {
@@ -182,7 +206,83 @@ std::string DotText(std::string_view text) {
   return out;
 }
 
+std::string_view WordFor(Health health) {
+  static constexpr auto kWords = std::to_array<std::string_view>(
+      {"unjudged", "fine", "limited", "unknown", "passing", "stuck"});
+  return kWords.at(std::to_underlying(health));
+}
+
+Json JsonOf(const std::vector<Gap>& gaps) {
+  Json list = Json::Array();
+  for (const Gap& gap : gaps)
+    list.Append(Json::Object({{"what", gap.what}, {"error", gap.error.message()}}));
+  return list;
+}
+
+Json JsonOf(const gc::ObjectIdentity& object) {
+  return Json::Object({{"apiVersion", object.api_version},
+                       {"kind", object.kind},
+                       {"namespace", object.ns},
+                       {"name", object.name},
+                       {"uid", object.uid}});
+}
+
+// Text is always quoted, and as in JSON, so that none is taken for a number or for `no`.
+// `indent` is that of the lines after the first.
+void AppendYaml(JsonView value, const std::string& indent, std::string& out) {
+  std::string_view before;
+  for (const JsonView item : value.Items()) {
+    out += StrCat(std::exchange(before, indent), "- ");
+    AppendYaml(item, indent + "  ", out);
+  }
+  for (const auto& [key, member] : value.Members()) {
+    const bool block = !member.Items().empty() || !member.Members().empty();
+    const std::string inner = member.IsArray() ? indent : indent + "  ";
+    out += StrCat(std::exchange(before, indent), key, block ? ":\n" + inner : ": ");
+    AppendYaml(member, inner, out);
+  }
+  if (before.data() != nullptr) return;
+  Json plain = value.IsArray() ? Json::Array() : value.IsObject() ? Json::Object() : Json(nullptr);
+  if (value.IsString()) plain = value.String();
+  if (const std::optional<bool> truth = value.Bool()) plain = *truth;
+  if (const std::optional<std::int64_t> number = value.Int()) plain = *number;
+  out += PrintableJson(plain.text()) + '\n';
+}
+
 }  // namespace
+
+std::string RenderText(const Listing& listing, bool colour) {
+  return TextRenderer(colour).Render(listing);
+}
+
+std::string RenderJson(const Listing& listing) {
+  Json causes = Json::Array();
+  for (const RootCause& cause : listing.causes) {
+    Json held = Json::Array();
+    for (const gc::ObjectIdentity& object : cause.held) held.Append(JsonOf(object));
+    causes.Append(Json::Object({{"verdict", cause.advice.verdict},
+                                {"nextStep", cause.advice.next_step},
+                                {"command", cause.advice.command},
+                                {"health", WordFor(cause.health)},
+                                {"problem", cause.problem},
+                                {"object", JsonOf(cause.object)},
+                                {"holdsUp", held}}));
+  }
+  const Json whole = Json::Object({{"verdict", listing.verdict},
+                                   {"checked", listing.checked},
+                                   {"partial", !listing.gaps.empty()},
+                                   {"gaps", JsonOf(listing.gaps)},
+                                   {"causes", causes}});
+  return PrintableJson(whole.text()) + '\n';
+}
+
+Result<std::string> AsYaml(std::string_view json) {
+  const Result<JsonDocument> document = JsonDocument::Parse(json);
+  if (!document) return document.error().In("too large for YAML, so use -o json");
+  std::string out;
+  AppendYaml(document->root(), "", out);
+  return out;
+}
 
 std::string RenderText(const Answer& answer, bool colour) {
   return TextRenderer(colour).Render(answer);
@@ -203,19 +303,18 @@ std::string RenderJson(const Answer& answer) {
          {"detail", row.detail},
          {"finalizers", Json::ArrayOf(row.finalizers)},
          {"holds", row.holds},
-         {"cause", row.cause}}));
-  }
-  Json gaps = Json::Array();
-  for (const Gap& gap : answer.gaps) {
-    gaps.Append(Json::Object({{"what", gap.what}, {"error", gap.error.message()}}));
+         {"cause", row.cause},
+         {"problem", row.problem}}));
   }
   const Json whole = Json::Object({{"verdict", answer.advice.verdict},
                                    {"nextStep", answer.advice.next_step},
                                    {"command", answer.advice.command},
                                    {"partial", !answer.gaps.empty()},
-                                   {"gaps", gaps},
+                                   {"gaps", JsonOf(answer.gaps)},
                                    {"notes", Json::ArrayOf(answer.notes)},
-                                   {"tree", tree}});
+                                   {"tree", tree},
+                                   {"health", WordFor(answer.health)},
+                                   {"problem", answer.problem}});
   return PrintableJson(whole.text()) + '\n';
 }
 

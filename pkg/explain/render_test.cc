@@ -62,6 +62,21 @@ TEST(Render, Json) {
   EXPECT_EQ(tree[3]["name"].String(), "b\"\x1b&");
 }
 
+TEST(Render, YamlQuotesAllText) {
+  EXPECT_EQ(AsYaml(R"({"a":"no","b":[],"c":[{"d":1,"e":["x\n",null]},true],"f":{"g":{}}})").value(),
+            R"(a: "no"
+b: []
+c:
+- d: 1
+  e:
+  - "x\n"
+  - null
+- true
+f:
+  g: {}
+)");
+}
+
 TEST(Render, DotDrawsEachObjectOnceWithEdgesFromOwners) {
   Answer answer = Sample();
   answer.tree.push_back(MakeRow(3, Relation::kDependent, "a"));

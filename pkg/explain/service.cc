@@ -9,6 +9,7 @@
 #include "pkg/base/json_writer.h"
 #include "pkg/base/strings.h"
 #include "pkg/controller/services/membership.h"
+#include "pkg/explain/tree.h"
 #include "pkg/explain/words.h"
 
 namespace skiff::explain {
@@ -129,24 +130,35 @@ std::optional<Miss> MissOf(const api::StringMap& selector, const Item& item) {
 
 class ServiceExplainer {
  public:
-  ServiceExplainer(const Snapshot& snapshot, const api::Service& service, std::vector<Row>& tree)
+  ServiceExplainer(const Snapshot& snapshot, const Item& subject, Judge& judge,
+                   std::vector<Row>& tree)
       : snapshot_(snapshot),
-        service_(service),
-        name_(snapshot.subject().identity().ToString()),
+        subject_(subject),
+        service_(*subject.As<api::Service>()),
+        name_(subject.identity().ToString()),
+        judge_(judge),
         tree_(tree) {
     for (const Item& item : snapshot.items) {
+      if (item.meta().ns != service_.meta.ns) continue;
       if (const auto* slice = item.As<api::EndpointSlice>()) {
         const Symbol owner = slice->labels.Get(api::EndpointSlice::kServiceNameLabel);
-        if (owner == service.meta.name) slices_.push_back(slice);
+        if (owner == service_.meta.name) slices_.push_back(slice);
       } else if (item.As<api::Pod>() != nullptr) {
         pods_.push_back(&item);
       }
     }
   }
 
-  Advice Explain() {
+  Traffic Explain() {
+    traffic_.advice = Advise();
+    return std::move(traffic_);
+  }
+
+ private:
+  Advice Advise() {
     if (!services::SelectsPods(service_)) return WithoutSelector();
     if (IsUnread("pods")) {
+      traffic_ = {.health = Health::kUnknown, .problem = "unread"};
       return {.verdict = StrCat("Whether ", name_,
                                 " has endpoints is unknown, as its pods could "
                                 "not be listed."),
@@ -163,10 +175,57 @@ class ServiceExplainer {
         return WithoutPort(i);
       }
     }
-    return std::ranges::any_of(selected_, &Selected::serves) ? WithEndpoints() : WithoutReadyPods();
+    const bool served = std::ranges::any_of(selected_, &Selected::serves);
+    Advice advice = served ? WithEndpoints() : WithoutReadyPods();
+    if (trouble_) {
+      const Finding through = Because(subject_.identity(), "", *trouble_);
+      Graft(tree_, 0, through, 1);
+      advice.verdict += ' ' + trouble_->Verdict();
+      if (!served || traffic_.health == Health::kFine) Follow(*trouble_, advice);
+    }
+    MentionUndeclaredPort(advice);
+    return advice;
   }
 
- private:
+  void Follow(const Finding& finding, Advice& advice) {
+    advice.next_step = finding.next_step;
+    advice.command = finding.command;
+    if (traffic_.health != Health::kFine) traffic_.problem = finding.problem;
+  }
+
+  // A container may listen on a port that it does not declare, so this is only a suspicion.
+  void MentionUndeclaredPort(Advice& advice) {
+    std::set<std::pair<std::int64_t, std::string>> declared;
+    if (!judge_.cluster().CanList(kinds::kPods, service_.meta.ns)) return;
+    for (const Record* pod :
+         judge_.cluster().Select(kinds::kPods, service_.meta.ns, {.pairs = service_.selector})) {
+      const JsonDocument json = pod->Parse();
+      for (const char* list : {"containers", "initContainers"}) {
+        for (const JsonView container : json["spec"][list].Items()) {
+          for (const JsonView port : container["ports"].Items()) {
+            declared.emplace(Number(port["containerPort"]), port["protocol"].String());
+          }
+        }
+      }
+    }
+    std::vector<std::string> spelled;
+    spelled.reserve(declared.size());
+    for (const auto& [number, protocol] : declared)
+      spelled.push_back(StrCat(number, '/', protocol));
+    for (const api::ServicePort& port : service_.ports) {
+      const std::string target = StrCat(port.target.number, '/', port.protocol);
+      if (!port.target.name.empty() || std::ranges::contains(spelled, target)) continue;
+      advice.verdict += StrCat(" No container declares its targetPort ", target, ": they declare ",
+                               spelled.empty() ? "no port at all" : Join(spelled, ", "), '.');
+      if (spelled.empty() || traffic_.health != Health::kFine) return;
+      traffic_ = {.health = Health::kLimited, .problem = "undeclared-port"};
+      advice.next_step =
+          "Unless the pods listen on the target port all the same, correct the targetPort:";
+      advice.command = Kubectl("edit", subject_);
+      return;
+    }
+  }
+
   struct Selected {
     const Item* item = nullptr;
     Standing standing = Standing::kNoIp;
@@ -215,24 +274,35 @@ class ServiceExplainer {
       if (standing == Standing::kReady) row.state = "no-such-port";
     }
     row.cause = row.state != "ready";
+    if (standing == Standing::kNotReady || standing == Standing::kNoIp) AddReason(item, row);
     tree_.push_back(std::move(row));
     const bool has_port = service_.ports.empty() || unresolved < service_.ports.size();
     selected_.push_back(
         {.item = &item, .standing = standing, .serves = standing == Standing::kReady && has_port});
   }
 
-  std::string PatchCommand(std::string_view type, const Json& patch) const {
-    return StrCat(Kubectl("patch", snapshot_.subject()), " --type=", type, " -p ",
-                  ShellQuote(patch.text()));
+  void AddReason(const Item& pod, Row& row) {
+    if (!judge_.cluster().CanList(kinds::kPods, service_.meta.ns)) return;
+    Finding finding = judge_.Of(kinds::kPods, pod.meta().key());
+    if (finding.health < Health::kPassing || finding.Why().empty()) return;
+    row.detail += ": " + finding.Why();
+    row.problem = finding.problem;
+    if (!trouble_ || finding.health > trouble_->health) trouble_ = std::move(finding);
   }
 
-  Advice WithoutSelector() const {
+  std::string PatchCommand(std::string_view type, const Json& patch) const {
+    return StrCat(Kubectl("patch", subject_), " --type=", type, " -p ", ShellQuote(patch.text()));
+  }
+
+  Advice WithoutSelector() {
+    traffic_.health = Health::kUnjudged;
     if (service_.type == "ExternalName") {
       return {.verdict = StrCat(name_, " is an ExternalName: a DNS alias, with no endpoints."),
               .next_step = "Check that the name it stands for resolves. See:",
-              .command = Kubectl("describe", snapshot_.subject())};
+              .command = Kubectl("describe", subject_)};
     }
     if (slices_.empty() && !IsUnread(api::EndpointSlice::kResource.Name())) {
+      traffic_ = {.problem = "selector"};
       return {.verdict = StrCat(name_,
                                 " has no endpoints: it has no selector, and nobody has "
                                 "written an EndpointSlice for it."),
@@ -248,9 +318,22 @@ class ServiceExplainer {
   }
 
   Advice WithoutPods() {
+    if (std::optional<Finding> workload =
+            judge_.OfAbsentPods(service_.meta.ns, service_.selector)) {
+      const Finding finding =
+          Because(subject_.identity(), "has no endpoints", std::move(*workload));
+      Graft(tree_, 0, finding, 1);
+      Advice advice{.verdict = finding.Verdict() + " So its selector matches no pod."};
+      Follow(finding, advice);
+      return advice;
+    }
+    traffic_.problem = "selector";
     std::vector<Miss> misses;
     for (const Item* item : pods_) {
-      if (std::optional<Miss> miss = MissOf(service_.selector, *item)) misses.push_back(*miss);
+      const std::optional<Miss> miss = MissOf(service_.selector, *item);
+      // Any pod at all misses a selector of one pair by one label.
+      if (miss && (miss->likeness == Miss::Likeness::kTypo || service_.selector.size() > 1))
+        misses.push_back(*miss);
     }
     std::ranges::stable_sort(misses, {}, &Miss::likeness);
     for (const Miss& miss : misses) {
@@ -269,10 +352,7 @@ class ServiceExplainer {
     if (pods_.empty()) advice.verdict += " The namespace has no pods at all.";
     if (misses.empty()) return advice;
     const Miss& best = misses.front();
-    // Any pod at all misses a selector of one pair by one label.
-    if (best.likeness == Miss::Likeness::kTypo || service_.selector.size() > 1) {
-      advice.verdict += StrCat(" Pod ", best.item->meta().name, ' ', best.Describe(), '.');
-    }
+    advice.verdict += StrCat(" Pod ", best.item->meta().name, ' ', best.Describe(), '.');
     if (best.likeness == Miss::Likeness::kTypo) {
       Json selector = Json::Object({{best.found.key, best.found.value}});
       if (best.found.key != best.wanted.key) selector.Set(best.wanted.key, nullptr);
@@ -283,7 +363,8 @@ class ServiceExplainer {
     return advice;
   }
 
-  Advice WithoutPort(size_t index) const {
+  Advice WithoutPort(size_t index) {
+    traffic_.problem = "no-such-port";
     const api::ServicePort& port = service_.ports[index];
     std::set<std::string> declared;
     std::set<std::string> usable;
@@ -314,7 +395,7 @@ class ServiceExplainer {
     return advice;
   }
 
-  Advice WithoutReadyPods() const {
+  Advice WithoutReadyPods() {
     Advice advice;
     std::vector<std::string> tally;
     for (const Wording& wording : kWordings) {
@@ -325,6 +406,7 @@ class ServiceExplainer {
           StrCat(count, count == 1 ? " is " : " are ", wording.condition,
                  wording.standing == Standing::kReady ? " without the named port" : ""));
       if (advice.next_step.empty()) {
+        traffic_.problem = wording.state;
         advice.next_step = wording.next_step;
         advice.command = Kubectl("describe", *first->item);
       }
@@ -334,7 +416,7 @@ class ServiceExplainer {
     return advice;
   }
 
-  Advice WithEndpoints() const {
+  Advice WithEndpoints() {
     std::unordered_set<Symbol> published;
     for (const api::EndpointSlice* slice : slices_) {
       for (const api::SliceEntry& entry : slice->entries) {
@@ -349,13 +431,15 @@ class ServiceExplainer {
       if (!published.contains(one.pod().meta.uid)) ++unpublished;
     }
     if (unpublished > 0 && !IsUnread(api::EndpointSlice::kResource.Name())) {
+      traffic_ = {.health = Health::kPassing, .problem = "controller"};
       return {.verdict = StrCat(name_, " should have ", Count(ready, "ready endpoint"),
                                 ", but its EndpointSlices lack ", unpublished, '.'),
               .next_step =
                   "Wait a moment. If that stays, check that the EndpointSlice controller "
                   "runs (in kube-controller-manager or skiff), and read the events in:",
-              .command = Kubectl("describe", snapshot_.subject())};
+              .command = Kubectl("describe", subject_)};
     }
+    traffic_.health = Health::kFine;
     return {.verdict = StrCat(name_, " has ", Count(ready, "ready endpoint"), ", of ",
                               Count(selected_.size(), "selected pod"), '.'),
             .next_step =
@@ -364,19 +448,23 @@ class ServiceExplainer {
   }
 
   const Snapshot& snapshot_;
+  const Item& subject_;
   const api::Service& service_;
   const std::string name_;
+  Judge& judge_;
   std::vector<Row>& tree_;
   std::vector<const Item*> pods_;
   std::vector<const api::EndpointSlice*> slices_;
   std::vector<Selected> selected_;
+  std::optional<Finding> trouble_;  // Of the selected pod that is worst off.
+  Traffic traffic_;
 };
 
 }  // namespace
 
-Advice ExplainService(const Snapshot& snapshot, const api::Service& service,
-                      std::vector<Row>& tree) {
-  return ServiceExplainer(snapshot, service, tree).Explain();
+Traffic ExplainService(const Snapshot& snapshot, const Item& subject, Judge& judge,
+                       std::vector<Row>& tree) {
+  return ServiceExplainer(snapshot, subject, judge, tree).Explain();
 }
 
 }  // namespace skiff::explain

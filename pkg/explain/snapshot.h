@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -55,15 +56,21 @@ struct BrokenApi {
 struct Snapshot {
   Time now;
   client::Discovery discovery;
-  std::vector<Item> items;             // Each once, the subject first.
-  bool namespace_terminating = false;  // That of a live subject.
+  std::vector<Item> items;                  // Each once.
+  std::vector<size_t> subjects;             // The items that were asked about.
+  std::set<Symbol> terminating_namespaces;  // Among those of the subjects.
   std::map<gc::ObjectIdentity, Absence> absent_owners;
   // Null for a node that does not exist. One that could not be read has no entry.
   std::map<Symbol, api::Ptr<api::Node>> nodes;
   std::vector<BrokenApi> broken_apis;
   std::vector<Gap> gaps;
 
-  const Item& subject() const { return items.front(); }
+  std::vector<const Item*> Subjects() const {
+    std::vector<const Item*> found;
+    found.reserve(subjects.size());
+    for (const size_t index : subjects) found.push_back(&items[index]);
+    return found;
+  }
 };
 
 }  // namespace skiff::explain

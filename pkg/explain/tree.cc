@@ -22,16 +22,19 @@ struct Edge {
 
 class Grower {
  public:
-  explicit Grower(const Family& family)
-      : family_(family), snapshot_(family.snapshot()), causes_(family) {}
+  Grower(const Family& family, const Item& subject, Judge& judge, const OnCause& on_cause)
+      : family_(family),
+        snapshot_(family.snapshot()),
+        subject_(subject),
+        on_cause_(on_cause),
+        causes_(family, judge) {}
 
   Tree Grow() && {
-    const Item& subject = snapshot_.subject();
     PlaceDescent();
-    AddPlaced(subject, 0, Relation::kSubject);
+    AddPlaced(subject_, 0, Relation::kSubject);
     AddOwners();
     AddDescent();
-    if (subject.meta().terminating() && subject.As<api::Namespace>() != nullptr) AddBrokenApis();
+    if (subject_.meta().terminating() && subject_.As<api::Namespace>() != nullptr) AddBrokenApis();
     if (tree_.culprit) tree_.rows[tree_.culprit->row].named = true;
     tree_.dependents = places_.size() - 1;
     return std::move(tree_);
@@ -61,7 +64,7 @@ class Grower {
 
   // What holds the deletion goes first, so that each such object hangs on a chain that holds.
   void PlaceDescent() {
-    std::vector<const Item*> placed{&snapshot_.subject()};
+    std::vector<const Item*> placed{&subject_};
     places_[placed.front()] = {.holds = placed.front()->meta().terminating()};
     for (const bool holding : {true, false}) {
       for (size_t next = 0; next < placed.size();) {
@@ -103,12 +106,11 @@ class Grower {
   }
 
   void AddRepeated(const Item& item, size_t parent, Relation relation) {
-    tree_.rows.push_back(
-        {.parent = parent,
-         .relation = relation,
-         .object = item.identity(),
-         .state = kRepeated,
-         .detail = &item == &snapshot_.subject() ? "closes a cycle" : "shown elsewhere"});
+    tree_.rows.push_back({.parent = parent,
+                          .relation = relation,
+                          .object = item.identity(),
+                          .state = kRepeated,
+                          .detail = &item == &subject_ ? "closes a cycle" : "shown elsewhere"});
   }
 
   void Blame(Cause cause, size_t level) {
@@ -116,6 +118,7 @@ class Grower {
     row.cause = true;
     row.state = cause.state;
     row.detail = row.detail.empty() ? cause.condition : StrCat(row.detail, ", ", cause.condition);
+    if (on_cause_) on_cause_(cause, tree_.rows);
     const std::optional<Culprit>& best = tree_.culprit;
     // Every member of a cycle is as deep as any other.
     const bool deeper = best && level > best->level && best->cause.state != "cycle";
@@ -147,8 +150,8 @@ class Grower {
       for (; !owners.empty(); owners.pop_back())
         pending.emplace_back(std::move(owners.back()), row);
     };
-    std::unordered_set<const Item*> shown{&snapshot_.subject()};
-    push_owners(snapshot_.subject(), 0);
+    std::unordered_set<const Item*> shown{&subject_};
+    push_owners(subject_, 0);
     while (!pending.empty()) {
       const auto [owner, parent] = std::move(pending.back());
       pending.pop_back();
@@ -175,7 +178,7 @@ class Grower {
       }
     };
     std::unordered_set<const Item*> shown;
-    push_children(snapshot_.subject(), 0);
+    push_children(subject_, 0);
     while (!pending.empty()) {
       const auto [edge, parent, row] = pending.back();
       pending.pop_back();
@@ -202,6 +205,8 @@ class Grower {
 
   const Family& family_;
   const Snapshot& snapshot_;
+  const Item& subject_;
+  const OnCause& on_cause_;
   Causes causes_;
   std::unordered_map<const Item*, Place> places_;
   Tree tree_;
@@ -209,6 +214,38 @@ class Grower {
 
 }  // namespace
 
-Tree GrowTree(const Family& family) { return Grower(family).Grow(); }
+Tree GrowTree(const Family& family, const Item& subject, Judge& judge, const OnCause& on_cause) {
+  return Grower(family, subject, judge, on_cause).Grow();
+}
+
+void Graft(std::vector<Row>& rows, size_t parent, const Finding& finding, size_t from) {
+  for (size_t i = from; i < finding.chain.size(); ++i) {
+    const Step& step = finding.chain[i];
+    size_t at = parent + 1;
+    const auto is_step = [&](const Row& row) {
+      return row.parent == parent && row.relation != Relation::kOwner && row.object == step.object;
+    };
+    // Depth first, so the rows below `parent` end where one hangs higher up.
+    while (at < rows.size() && rows[at].parent >= parent && !is_step(rows[at])) ++at;
+    if (at == rows.size() || !is_step(rows[at])) {
+      for (Row& row : rows) row.parent += row.parent >= at ? 1 : 0;
+      rows.insert(rows.begin() + static_cast<std::ptrdiff_t>(at),
+                  {.parent = parent,
+                   .relation = Relation::kAwaited,
+                   .object = step.object,
+                   .state = !step.object.uid.empty()       ? "live"
+                            : finding.problem == "missing" ? "gone"
+                                                           : "unread"});
+    }
+    Row& row = rows[at];
+    const bool last = i + 1 == finding.chain.size();
+    row.detail =
+        last && !finding.reason.empty() ? StrCat(step.phrase, ": ", finding.reason) : step.phrase;
+    row.problem = finding.problem;
+    row.cause = row.cause || last;
+    row.named = true;
+    parent = at;
+  }
+}
 
 }  // namespace skiff::explain

@@ -120,14 +120,38 @@ std::string Count(size_t count, std::string_view noun) {
   return StrCat(count, ' ', noun, count == 1 ? "" : "s");
 }
 
+std::string Excerpt(std::string_view message) {
+  constexpr size_t kLongest = 400;
+  message = Trim(message);
+  while (message.ends_with('.')) message.remove_suffix(1);
+  std::string excerpt;
+  while (!message.empty() && excerpt.size() < kLongest) {
+    const Letter letter = FirstLetter(message);
+    excerpt += letter.code == '\n' ? " " : message.substr(0, letter.bytes);
+    message.remove_prefix(letter.bytes);
+  }
+  return message.empty() ? excerpt : excerpt + "…";
+}
+
+std::string_view After(std::string_view text, std::string_view before, std::string_view ends) {
+  const size_t at = text.find(before);
+  if (at == std::string_view::npos) return {};
+  text.remove_prefix(at + before.size());
+  return text.substr(0, text.find_first_of(ends));
+}
+
 std::string Label(const gc::ObjectIdentity& object, const Symbol& home) {
   return object.ns == home ? StrCat(object.kind, ' ', object.name) : object.ToString();
 }
 
+std::string Kubectl(std::string_view verb, const api::Resource& resource,
+                    const api::ObjectKey& key) {
+  return StrCat("kubectl ", verb, ' ', ShellQuote(StrCat(resource.Name(), '/', key.name)),
+                key.ns.empty() ? "" : " -n " + ShellQuote(key.ns));
+}
+
 std::string Kubectl(std::string_view verb, const Item& item) {
-  const api::ObjectMeta& meta = item.meta();
-  return StrCat("kubectl ", verb, ' ', ShellQuote(StrCat(item.resource->Name(), '/', meta.name)),
-                meta.ns.empty() ? "" : " -n " + ShellQuote(meta.ns));
+  return Kubectl(verb, *item.resource, item.meta().key());
 }
 
 std::string RemoveAllOwnersCommand(const Item& item) {

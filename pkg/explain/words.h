@@ -20,10 +20,16 @@ std::string ShellQuote(std::string_view word);
 std::string Rough(Time::duration span);
 // "1 pod", "2 pods"
 std::string Count(size_t count, std::string_view noun);
+// Somebody else's message, as part of a sentence: one line, not too long, and without a full stop.
+std::string Excerpt(std::string_view message);
+// The text between `before` and the next of `ends`. Empty where `before` is not in it.
+std::string_view After(std::string_view text, std::string_view before, std::string_view ends);
 // "Secret key", with the namespace only if that is not `home`.
 std::string Label(const gc::ObjectIdentity& object, const Symbol& home);
 
 // "kubectl VERB TYPE/NAME -n NAMESPACE"
+std::string Kubectl(std::string_view verb, const api::Resource& resource,
+                    const api::ObjectKey& key);
 std::string Kubectl(std::string_view verb, const Item& item);
 
 // These commands fail, and change nothing, if the object has been replaced by a namesake meanwhile,

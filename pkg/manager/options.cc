@@ -141,7 +141,9 @@ std::string Help(const std::vector<controller::Definition>& registry,
   std::string text =
       "skiff runs controllers of Kubernetes' kube-controller-manager.\n\n"
       "Usage: skiff [FLAG]...\n"
-      "       skiff explain TYPE/NAME   (why is it stuck? See skiff explain --help)\n\n"
+      "       skiff explain TYPE/NAME   (why is it stuck? See skiff help explain)\n"
+      "       skiff explain -A          (all that is stuck)\n"
+      "       skiff version | help | completion bash | completion zsh\n\n"
       "Controllers:\n";
   std::string others;
   for (const auto& definition : registry) {

@@ -5,9 +5,10 @@ import json
 import os
 import pty
 import subprocess
-from pathlib import Path
+from textwrap import indent
 
 from scenarios import _endpoints as endpoints
+from scenarios._explain import expect, explain, follow, refusal, run
 from scenarios._garbage_collector import (
     GC,
     RBAC,
@@ -24,48 +25,10 @@ from scenarios._garbage_collector import (
     unavailable_api,
 )
 from scenarios._nodes import make_node, make_pod, name_of
-from scenarios._runtime import WRITE, account_token, folder
+from scenarios._runtime import WRITE, account_token, certificate, folder, kubeconfig
 
-from harness.cluster import program
 from harness.process import free_port
 from harness.scenario import beyond
-
-
-def run(t, *command, kubeconfig=None):
-    """Runs a command as in an operator's shell, with skiff installed as a kubectl plugin."""
-    plugin = folder(t) / "kubectl-skiff"
-    if not plugin.exists():
-        plugin.symlink_to(t.binary)
-    environment = os.environ | {
-        "PATH": os.pathsep.join([str(folder(t)), str(Path(program("kubectl")).parent), os.environ["PATH"]]),
-        "KUBECONFIG": str(kubeconfig or t.cluster.kubeconfig()),
-        "HOME": str(folder(t)),
-    }
-    return subprocess.run(command, capture_output=True, text=True, timeout=60, env=environment, cwd=folder(t))
-
-
-def explain(t, *arguments, kubeconfig=None):
-    done = run(t, t.binary, "explain", "-n", t.ns, *arguments, kubeconfig=kubeconfig)
-    assert (done.returncode, done.stderr) == (0, ""), done
-    return done.stdout
-
-
-def expect(text, verdict, next_step):
-    first, second = text.splitlines()[:2]
-    assert all(words in first for words in verdict), text
-    assert second.startswith("Next: ") and all(words in second for words in next_step), text
-
-
-def follow(t, text):
-    """Pastes the suggested command into a shell."""
-    done = run(t, "bash", "-c", text.splitlines()[2])
-    assert done.returncode == 0, done
-
-
-def refusal(t, *arguments, kubeconfig=None):
-    done = run(t, t.binary, "explain", *arguments, kubeconfig=kubeconfig)
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1), done
-    return done.stderr
 
 
 @beyond
@@ -85,7 +48,7 @@ def finalizer_of_an_uninstalled_operator_three_levels_down(t):
     )
     assert not t.proxy.seen(WRITE)
     strays = [r.line for r in t.proxy.seen(r"^GET /apis?/") if f"/namespaces/{t.ns}/" not in r.line]
-    assert not strays, strays
+    assert all("webhookconfigurations?" in line for line in strays), strays
     follow(t, text)
     gone(t, top)
 
@@ -175,7 +138,7 @@ def owner_in_another_namespace(t):
     text = explain(t, "secret/key")
     expect(text, ["will delete", f"ConfigMap settings is in another namespace ({other})"], ["same namespace"])
     follow(t, text)
-    expect(explain(t, "secret/key"), ["has no owner"], ["Nothing is stuck"])
+    expect(explain(t, "secret/key"), ["has no owner"], ["not whether it does its job"])
 
 
 @beyond
@@ -322,13 +285,13 @@ def works_as_a_kubectl_plugin(t):
     assert done.returncode == 0, done
     expect(done.stdout, ["held by the finalizer example.test/hold"], ["undone"])
     daemon = run(t, "kubectl", "skiff", f"--kubeconfig={kubeconfig}")
-    assert daemon.returncode == 1 and "the only command is explain" in daemon.stderr, daemon
+    assert daemon.returncode == 1 and "give a command, such as explain" in daemon.stderr, daemon
 
 
 @beyond
 def owner_whose_kind_is_in_lower_case_is_found(t):
     make(t, "Secret", "kept", ref(make(t, "ConfigMap", "owner"), kind="configmap"))
-    expect(explain(t, "secret/kept"), ["stays because its owner", "is live"], ["Nothing is stuck"])
+    expect(explain(t, "secret/kept"), ["stays because its owner", "is live"], ["not whether it does its job"])
 
 
 @beyond
@@ -337,3 +300,51 @@ def pod_with_a_loopback_address_is_no_endpoint(t):
     endpoints.pod(t, "odd", "127.0.0.1")
     endpoints.service(t)
     expect(explain(t, "service/web"), ["no ready endpoint", "loopback"], ["No endpoint may have"])
+
+
+@beyond
+def has_the_habits_of_kubectl(t):
+    for name, app in (("a", "web"), ("b", "web"), ("c", "db")):
+        t.create("v1", "ConfigMap", name, meta={"labels": {"app": app}})
+
+    def subjects(*arguments):
+        return [item["tree"][0]["name"] for item in json.loads(explain(t, *arguments, "-ojson"))["items"]]
+
+    assert subjects("cm", "-l", "app=web") == ["a", "b"]
+    assert subjects("cm", "c", "a", "--request-timeout=30") == ["c", "a"]
+    assert "has the labels app=none" in refusal(t, "cm", "-l", "app=none", "-n", t.ns)
+    done = run(t, t.binary, "-n", t.ns, "-o", "yaml", "explain", "cm/absent", "cm/a")
+    assert done.returncode == 1 and '"absent"' in done.stderr, done
+    (folder(t) / "answer.yaml").write_text(
+        f"apiVersion: v1\nkind: Answer\nmetadata: {{name: a}}\nspec:\n{indent(done.stdout, '  ')}"
+    )
+    parsed = run(t, "kubectl", "label", "--local", "-f", "answer.yaml", "a=b", "-ojson")
+    assert json.loads(parsed.stdout)["spec"]["items"] == [json.loads(explain(t, "cm/a", "-ojson"))], parsed
+    assert 'User "nobody" cannot get' in refusal(t, "cm/a", "-n", t.ns, "--as", "nobody")
+    assert "partial" not in explain(t, "cm/a", "--as=somebody", "--as-group=system:masters")
+
+    cert, key = certificate(t, "admin")
+    user = {"client-certificate": str(cert), "client-key": str(key), "username": "admin", "password": "old"}
+    proxy = t.new_http2_proxy(cert)
+    explain(t, "cm/a", kubeconfig(t, user, server=proxy.url, certificate_authority=str(t.cluster.ca_file)))
+
+    def printed(*arguments):
+        done = run(t, t.binary, *arguments)
+        assert (done.returncode, done.stderr) == (0, ""), done
+        return done.stdout
+
+    assert printed("version") == printed("--version")
+    assert printed("help") == printed("--help")
+    assert printed("help", "explain") == printed("explain", "--help")
+    (folder(t) / "skiff").symlink_to(t.binary)
+    for typed, offered in (
+        ("ex", "explain"),
+        ("-n shop explain dep", "deployments"),
+        ("explain --all", "--all-namespaces"),
+        ("explain --output = y", "yaml"),
+        ("--dry", "--dry-run"),
+    ):
+        script = 'source <(skiff completion bash); COMP_WORDS=(skiff "$@"); COMP_CWORD=$#; '
+        script += '_skiff skiff; echo "${COMPREPLY[*]}"'
+        assert run(t, "bash", "-c", script, "bash", *typed.split()).stdout == f"{offered}\n", typed
+    assert printed("completion", "zsh").startswith("#compdef skiff\n")

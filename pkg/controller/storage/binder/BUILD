@@ -6,7 +6,10 @@ skiff_library(
         "operations.h",
         "sync.h",
     ],
-    visibility = ["//pkg/manager:__pkg__"],
+    visibility = [
+        "//pkg/explain:__pkg__",
+        "//pkg/manager:__pkg__",
+    ],
     deps = ["//pkg/controller/storage"],
 )
 

@@ -3,6 +3,7 @@ load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
 skiff_library(
     name = "cronjob",
     visibility = [
+        "//pkg/explain:__pkg__",
         "//pkg/manager:__pkg__",
         "//test/fuzz:__pkg__",
     ],

@@ -3,7 +3,10 @@ load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
 skiff_library(
     name = "deployment",
     private_hdrs = ["sync.h"],
-    visibility = ["//pkg/manager:__pkg__"],
+    visibility = [
+        "//pkg/explain:__pkg__",
+        "//pkg/manager:__pkg__",
+    ],
     deps = ["//pkg/controller/workloads"],
 )
 
