@@ -122,6 +122,29 @@ def pod_that_vanishes_with_its_finalizer_counts_once_behind_a_stale_cache(t):
 
 
 @beyond
+def manager_that_is_killed_after_any_write_counts_each_pod_once(t):
+    pods = IdlePods(t)
+    jobs = [make_job(t, mode.lower(), completions=2, completionMode=mode) for mode in ("NonIndexed", "Indexed")]
+    failing = {name_of(job) for job in jobs}
+    for _ in range(40):
+        proxy = t.new_proxy()
+        proxy.lose_reply(rf"^(POST|PUT|PATCH) \S*/namespaces/{t.ns}/(?!events)", hold=True)
+        manager = t.start(JOB, "--concurrent-job-syncs=1", via=proxy)
+        t.eventually("one write is stored", lambda proxy=proxy: any(each.withheld for each in proxy.requests))
+        manager.stop(signal.SIGKILL)
+        if all("completionTime" in status(t, job) for job in jobs):
+            break
+        for pod in pods.active():
+            owner = pod["metadata"]["ownerReferences"][0]["name"]
+            t.api.delete(path_of(end(pods, pod, int(owner in failing))))
+            failing.discard(owner)
+    for job in jobs:
+        await_complete(t, job)
+        await_status(t, job, succeeded=2, failed=1)
+    assert len(pods.created()) == 6 and not pods.all()
+
+
+@beyond
 def job_that_is_being_deleted_lets_go_of_a_pod_that_it_no_longer_selects(t):
     job = make_job(t)
     IdlePods(t)
