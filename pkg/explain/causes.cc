@@ -166,19 +166,19 @@ std::optional<Cause> RefusedDeletion(const api::Namespace& space, std::string_vi
   const bool no_right = message.contains("is forbidden: User ");
   // The message names the namespace, but one missing right holds them all.
   const std::string_view shared = message.substr(0, message.find(" in the namespace "));
-  return Cause{.urgency = Urgency::kOverdue,
-               .state = "delete-failed",
-               .condition = no_right ? "not deleted, as the namespace controller is forbidden to "
-                                       "list or delete a resource (403)"
-                                     : "not deleted, as the namespace controller meets an error",
-               .remark = StrCat("It reports: ", Excerpt(message), '.'),
-               .next_step = no_right
-                                ? "Give that user the rights to get, list, delete and "
-                                  "deletecollection that resource. "
-                                  "Until then no namespace can go, even an empty one."
-                                : "Mend what that error names, often an admission webhook. The "
-                                  "controller tries again by itself.",
-               .group = std::string(shared)};
+  return Cause{
+      .urgency = Urgency::kOverdue,
+      .state = "delete-failed",
+      .condition =
+          no_right
+              ? "held by a 403: the namespace controller is forbidden to list or delete a resource"
+              : "held by an error that the namespace controller meets",
+      .remark = StrCat("It reports: ", Excerpt(message), '.'),
+      .next_step = no_right ? "Allow that user get, list, delete and deletecollection on that "
+                              "resource. Until then no namespace can go, even an empty one."
+                            : "Mend what that error names, often an admission webhook. The "
+                              "controller tries again by itself.",
+      .group = std::string(shared)};
 }
 
 // Follows "the object then".

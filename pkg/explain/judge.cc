@@ -8,13 +8,24 @@
 #include "pkg/explain/words.h"
 
 namespace skiff::explain {
+namespace {
+
+// Nobody thinks of a Deployment as ReplicaSets.
+bool IsImplied(const std::vector<Step>& chain, size_t i) {
+  return chain[i].object.kind == "ReplicaSet" && chain[i - 1].object.kind == "Deployment";
+}
+
+}  // namespace
 
 std::string Finding::Root(const Symbol& home) const {
   return StrCat(Label(chain.back().object, home), ' ', chain.back().phrase,
                 reason.empty() ? "" : ": ", reason);
 }
 
-std::string Finding::Why() const { return chain.size() > 1 ? Root(chain[0].object.ns) : reason; }
+std::string Finding::Why() const {
+  const bool own = chain.size() == 1 || (chain.size() == 2 && IsImplied(chain, 1));
+  return own ? reason : Root(chain[0].object.ns);
+}
 
 std::string Finding::Verdict() const {
   const std::string why = Why();
@@ -22,8 +33,7 @@ std::string Finding::Verdict() const {
                                why.empty() ? "" : " because ", why, '.');
   std::vector<std::string> between;
   for (size_t i = chain.size() - 1; i-- > 1;) {
-    // Nobody thinks of a Deployment as ReplicaSets.
-    if (chain[i].object.kind == "ReplicaSet" && chain[i - 1].object.kind == "Deployment") continue;
+    if (IsImplied(chain, i)) continue;
     between.push_back(StrCat(Label(chain[i].object, chain[0].object.ns), ' ', chain[i].phrase));
   }
   if (!between.empty()) verdict += StrCat(" So ", Join(between, ", so "), '.');

@@ -221,7 +221,8 @@ Finding Judge::OfCronJob(const Record& record, JsonView /*json*/) {
   };
   Finding finding = judge();
   if (starts.ahead) {
-    const bool zoned = cron_job->time_zone || cron_job->schedule.view().contains("TZ=");
+    const bool zoned = cron_job->time_zone || cron_job->schedule.view().contains("TZ=") ||
+                       cron_job->schedule.view().starts_with("@every");
     finding.remark +=
         StrCat(finding.remark.empty() ? "" : " ", "Its next start is at ",
                schedule->zone.Format(*starts.ahead), ", in ", Rough(*starts.ahead - now_),

@@ -9,6 +9,8 @@
 namespace skiff::explain {
 namespace {
 
+constexpr size_t kPodsNamed = 5;
+
 // A drain leaves these where they are.
 bool StaysOnNode(const Record& pod) {
   const api::OwnerReference* owner = pod.controller();
@@ -137,6 +139,7 @@ Finding Judge::OfNode(const Record& node, JsonView json) {
   const bool cordoned = json["spec"]["unschedulable"].Bool().value_or(false);
   std::optional<Finding> block;
   std::vector<Step> blockers;
+  std::vector<std::string> named;
   size_t blocked = 0;
   size_t left = 0;
   for (const Record* pod : cluster_.PodsOn(node.meta.name)) {
@@ -144,9 +147,12 @@ Finding Judge::OfNode(const Record& node, JsonView json) {
     ++left;
     if (std::optional<Finding> eviction = OfEviction(*pod)) {
       ++blocked;
-      blockers.push_back(
-          {.object = pod->identity(),
-           .phrase = StrCat(eviction->chain[0].phrase, " because ", eviction->Why())});
+      const std::vector<Step>& chain = eviction->chain;
+      const bool by_budget = chain.size() > 1 && chain[1].object.kind == kinds::kBudgets.kind;
+      const std::string budget = by_budget ? StrCat(" (budget ", chain[1].object.name, ')') : "";
+      if (blocked <= kPodsNamed) named.push_back(pod->meta.key().ToString() + budget);
+      blockers.push_back({.object = pod->identity(),
+                          .phrase = StrCat(chain[0].phrase, budget, " because ", eviction->Why())});
       if (!block || eviction->health > block->health) block = std::move(eviction);
     } else if (const std::string_view consent = NeedsConsent(*pod); !consent.empty()) {
       blockers.push_back({.object = pod->identity(), .phrase = std::string(consent)});
@@ -159,7 +165,9 @@ Finding Judge::OfNode(const Record& node, JsonView json) {
     return readiness;
   }
   const std::string others =
-      blocked > 1 ? StrCat("In all, ", blocked, " of its pods cannot leave.") : "";
+      blocked > 1 ? StrCat("In all, ", blocked, " of its pods cannot leave: ", Join(named, ", "),
+                           blocked > kPodsNamed ? " and others." : ".")
+                  : "";
   if (block && cordoned && !readiness.troubled()) {
     std::erase_if(blockers,
                   [&](const Step& step) { return step.object == block->chain[0].object; });
