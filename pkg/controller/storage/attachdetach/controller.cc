@@ -8,6 +8,7 @@
 #include "pkg/base/strings.h"
 #include "pkg/controller/conflicts.h"
 #include "pkg/controller/storage/attachdetach/pass.h"
+#include "pkg/controller/storage/live.h"
 
 namespace skiff::controller::attachdetach {
 namespace {
@@ -162,6 +163,8 @@ Definition Define() {
           .alias = "attachdetach",
           .client_name = "attachdetach-controller",
           .event_source = "attachdetach-controller",
+          .qps_factor = storage::kRequestsPerWrite,
+          .burst_factor = storage::kRequestsPerWrite,
           .settings = {kNoTimeout, kTimeout},
           .create = &Create<AttachDetach>,
           .rights = {ToWatch("", {"pods", "nodes", "persistentvolumes", "persistentvolumeclaims"}),

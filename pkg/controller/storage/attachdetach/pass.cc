@@ -14,9 +14,9 @@ bool IsOlder(const api::Pod& a, const api::Pod& b) {
 
 bool IsExclusiveOn(const Site& site) { return std::ranges::any_of(site.wants, &Want::exclusive); }
 
-// A node that lists the disk may have it mounted, even if its attachment has vanished.
+// A node that was served may have the disk mounted, even if someone has deleted its attachment.
 bool GoesFirst(const Site* a, const Site* b) {
-  if (a->IsListed() != b->IsListed()) return a->IsListed();
+  if (a->place.served != b->place.served) return a->place.served;
   return IsOlder(*a->wants.front().pod, *b->wants.front().pod);
 }
 
@@ -43,10 +43,11 @@ Status Pass::Run() {
     if (site.wants.empty()) {
       place.failure = {};
       place.pending_since.reset();
-      place.reported_blocked = place.owes_success = false;
+      place.reported_blocked = place.owes_success = place.served = false;
       if (!site.unknown) note(Detach(site));
     } else {
       place.ever_wanted = true;
+      place.served = place.served || site.IsListed();
       place.unwanted_since.reset();
       if (!site.unknown) wanted.push_back(&site);
     }
@@ -184,6 +185,7 @@ Status Pass::List(Site& site, bool listed) {
   }
   if (!listed) return {};
   site.unknown = tools_.client.dry_run();
+  site.place.served = true;
   ReportSuccess(site);
   return {};
 }

@@ -23,7 +23,9 @@ struct Place {
   // For when the node is gone.
   bool was_listed = false;
   bool was_in_use_uncached = false;
+
   bool ever_wanted = false;
+  bool served = false;  // It has been listed for pods, and wanted ever since.
   bool reported_blocked = false;
   bool owes_success = false;  // The Event of a listing whose reply may be lost.
   // For metrics.
