@@ -7,7 +7,10 @@ skiff_library(
         "envtest.h",
         "log_writer.h",
     ],
-    visibility = ["//cmd/skiff:__pkg__"],
+    visibility = [
+        "//cmd/skiff:__pkg__",
+        "//pkg/preflight:__pkg__",
+    ],
     deps = [
         "//pkg/controller",
         "//pkg/controller/cleanup/garbagecollector",

@@ -135,6 +135,7 @@ Status ReadControllers(const std::vector<Definition>& registry, const ReferenceS
             : "skiff does not have these controllers, so they do not run: ",
         Join(lacking, ", ")));
   }
+  options.lacking_controllers = std::move(lacking);
   if (options.controllers.empty()) WarnOfNone(options);
   if (!options.standalone && !options.dry_run) WarnOfRunningTwice(options);
   return {};

@@ -162,6 +162,19 @@ void ControllerSet::WaitForOptional(const Member& member) {
   }
 }
 
+std::vector<ControllerSet::Progress> ControllerSet::ProgressOfEach() const {
+  std::vector<Progress> all;
+  all.reserve(members_.size());
+  for (const Member& member : members_) {
+    all.push_back(
+        {.definition = member.definition,
+         .running = member.running->Value() > 0,
+         .warm = member.controller->IsWarm(),
+         .caches = member.definition->watches_every_resource ? informers_->All() : member.asked_for});
+  }
+  return all;
+}
+
 std::vector<server::Check> ControllerSet::Readiness() const {
   // Anyone may ask, so the cause, which can name users and addresses, stays in the log.
   const auto synced = [](bool done) { return done ? Status() : Failed("not synced yet"); };

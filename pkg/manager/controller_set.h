@@ -38,6 +38,13 @@ class ControllerSet {
   // Does not wait.
   void RequestStop() { stop_.request_stop(); }
 
+  struct Progress {
+    const controller::Definition* definition = nullptr;
+    bool running = false;
+    bool warm = false;
+    std::vector<std::shared_ptr<cache::Informer>> caches;  // All that it reads.
+  };
+  std::vector<Progress> ProgressOfEach() const;
   std::vector<server::Check> Readiness() const;
   std::optional<controller::DebugPage> DebugPage(std::string_view name, std::string_view page,
                                                  const server::Query& query) const;

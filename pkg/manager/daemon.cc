@@ -10,9 +10,9 @@
 #include "pkg/base/memory.h"
 #include "pkg/base/strings.h"
 #include "pkg/client/kubeconfig.h"
-#include "pkg/controller/identity/root_ca.h"
 #include "pkg/manager/manager.h"
 #include "pkg/manager/registry.h"
+#include "pkg/manager/server_version.h"
 #include "pkg/manager/version.h"
 #include "pkg/metrics/process.h"
 #include "pkg/server/secure_port.h"
@@ -67,7 +67,7 @@ void LogStart(const Options& options) {
   LOG_IF(INFO, options.standalone) << "standalone: in place of kube-controller-manager";
   LOG_IF(INFO, !options.standalone)
       << "kube-controller-manager's other controllers do not run here. Beside one, switch "
-         "off there those that run here: nothing detects a controller that runs twice";
+         "off there those that run here";
   if (options.dry_run) LOG(INFO) << "this is a dry run, which logs each write and sends none";
 }
 
@@ -93,7 +93,8 @@ T ValueOrExit(const Options& options, Result<T> result) {
       options,
       client::LoadConfig({.kubeconfig = options.kubeconfig, .master = options.master}, clock))};
   LOG(INFO) << "the API server is " << cluster.config.server.HostAndPort();
-  options.values.Set(controller::kKubeconfigCa, cluster.config.ca_pem);
+  options.SetKubeconfigCa(cluster.config.ca_pem);
+  Clients version_clients(cluster, options.client, clock, metrics);
   const auto manager =
       ValueOrExit(options, Manager::Create(options, std::move(cluster), clock, metrics));
   std::unique_ptr<server::SecurePort> port;
@@ -101,6 +102,12 @@ T ValueOrExit(const Options& options, Result<T> result) {
     port = ValueOrExit(options, server::SecurePort::Open(options.secure_port, manager->Routes(),
                                                          UserAgent("secure-port"), clock, metrics));
   }
+  client::Client& version_client =
+      version_clients.Add(ValueOrExit(options, version_clients.AsManager("controller-discovery")));
+  ThreadGroup version_check;
+  // skiff works without it too.
+  static_cast<void>(
+      version_check.Start([&] { WarnOfUntestedServer(version_client, clock, stop.get_token()); }));
   const Manager::Ending ending = manager->Run(stop.get_token());
   Exit(ending == Manager::Ending::kStopped ? EXIT_SUCCESS : EXIT_FAILURE);
 }

@@ -20,6 +20,7 @@ constexpr Duration kRebuildPause = 5s;
 constexpr std::string_view kDebugPrefix = "/debug/controllers/";
 
 constexpr metrics::Family kBuildInfo{"skiff_build_info", "Always 1. The labels name this build."};
+constexpr metrics::Family kDryRun{"skiff_dry_run", "1 in a dry run, and otherwise 0."};
 constexpr metrics::Family kRestores{"skiff_storage_restores_total",
                                     "Restores of etcd that this process has noticed."};
 
@@ -54,18 +55,26 @@ Manager::Manager(const Options& options, Cluster cluster, Clock& clock, metrics:
                (!rival_watch_ || rival_watch_->IsClear());
       }),
       dry_run_(metrics),
+      second_manager_(options.controllers, clock, metrics),
       clients_(cluster_, Guarded(options, gate_, dry_run_), clock, metrics) {
   const metrics::Labels build{{"platform", std::string(kPlatform)},
                               {"version", std::string(kVersion)}};
   metrics.GetGauge(kBuildInfo, build).Set(1);
+  metrics.GetGauge(kDryRun).Set(options.dry_run ? 1 : 0);
 }
 
 Manager::~Manager() = default;
 
 Status Manager::AddControllers() {
+  Cluster tapped = cluster_;
+  tapped.connect = [this](client::Config config) {
+    Result<std::shared_ptr<client::Transport>> transport = cluster_.connect(std::move(config));
+    if (transport) *transport = second_manager_.Tap(std::move(*transport));
+    return transport;
+  };
   Result<std::unique_ptr<ControllerSet>> controllers = ControllerSet::Create(
       options_,
-      std::make_unique<Clients>(cluster_, Guarded(options_, gate_, dry_run_), clock_, metrics_),
+      std::make_unique<Clients>(tapped, Guarded(options_, gate_, dry_run_), clock_, metrics_),
       [this](const std::string& sign) { NoteRestore(sign); }, clock_, metrics_);
   if (!controllers) return controllers.error();
   const std::scoped_lock lock(controllers_mutex_);
@@ -128,6 +137,7 @@ Manager::Ending Manager::Run(const std::stop_token& stop) {
     controllers_->Observe(stop);
     if (Await([this] { return MayLead() || outdated_; }) && !outdated_) {
       if (stands_by) controllers_->DemandProof();
+      if (!options_.dry_run) second_manager_.BeginLeading();
       controllers_->Lead(stop);
     }
   } while (Await([this] { return outdated_.load(); }) && StartAfresh(stop));
@@ -156,6 +166,7 @@ void Manager::NoteRestore(const std::string& sign) {
 
 // No controller has to know what a restore makes false, since none outlives it.
 bool Manager::StartAfresh(const std::stop_token& stop) {
+  second_manager_.EndLeading();
   std::unique_lock lock(controllers_mutex_);
   const auto old = std::make_shared<std::unique_ptr<ControllerSet>>(std::move(controllers_));
   lock.unlock();
@@ -177,6 +188,7 @@ bool Manager::StartAfresh(const std::stop_token& stop) {
 
 void Manager::ShutDown() {
   LOG(INFO) << "stopping";
+  second_manager_.EndLeading();
   if (controllers_) controllers_->RequestStop();
   const bool drained = gate_.CloseAndDrain(clock_, kDrainPatience);
   if (!elector_) return;

@@ -15,6 +15,7 @@
 #include "pkg/manager/clients.h"
 #include "pkg/manager/controller_set.h"
 #include "pkg/manager/options.h"
+#include "pkg/manager/second_manager.h"
 #include "pkg/server/health.h"
 
 namespace skiff::manager {
@@ -73,6 +74,7 @@ class Manager {
 
   client::WriteGate gate_;
   client::DryRun dry_run_;
+  SecondManager second_manager_;
   Clients clients_;
   std::unique_ptr<client::EventRecorder> election_events_;
   std::unique_ptr<leaderelection::Elector> elector_;         // Null without an election.

@@ -5,6 +5,7 @@
 
 #include "pkg/base/file.h"
 #include "pkg/base/strings.h"
+#include "pkg/controller/identity/root_ca.h"
 #include "pkg/manager/controller_options.h"
 #include "pkg/manager/envtest.h"
 #include "pkg/manager/reference.h"
@@ -343,6 +344,7 @@ Status Interpret(const std::vector<controller::Definition>& registry,
   options.use_service_accounts = !options.dry_run && options.values.Get(kUseServiceAccounts);
   options.secure_port = std::move(*secure_port);
   options.min_resync_period = options.values.Get(kMinResyncPeriod);
+  options.feature_gates = reference.gates;
   WarnOfAPercentage(options);
   return {};
 }
@@ -399,6 +401,10 @@ Status Options::Located(const Status& error) const {
 
 void Options::Warn(std::string text) {
   warnings.push_back(Located(Invalid(std::move(text))).message());
+}
+
+void Options::SetKubeconfigCa(std::string pem) {
+  values.Set(controller::kKubeconfigCa, std::move(pem));
 }
 
 Result<Invocation> ReadCommandLine(const std::vector<controller::Definition>& registry,

@@ -28,6 +28,8 @@ struct Options {
   Status Located(const Status& error) const;
   // Adds a warning, located likewise.
   void Warn(std::string text);
+  // The root CA, where no flag names one.
+  void SetKubeconfigCa(std::string pem);
 
   settings::Table table;
   settings::Values values;
@@ -36,6 +38,8 @@ struct Options {
 
   bool standalone = false;
   std::vector<controller::Definition> controllers;  // Those that run.
+  std::vector<std::string> lacking_controllers;  // Those that would, if skiff had them.
+  std::map<std::string, bool, std::less<>> feature_gates;  // As given.
   std::string kubeconfig;
   std::string master;
   client::ClientOptions client;  // Rate limit and content type.

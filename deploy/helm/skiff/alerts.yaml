@@ -4,13 +4,17 @@
 groups:
   - name: skiff
     rules:
-      # A process without an election has no such gauge, and counts as the leader.
+      # A process without an election has no such gauge, and counts as the leader, unless it is a dry run.
       - alert: SkiffNoLeader
         expr: |
           absent(
             leader_election_master_status{job="skiff"} == 1
             or
-            (skiff_build_info{job="skiff"} unless on (instance) leader_election_master_status{job="skiff"})
+            (
+              skiff_build_info{job="skiff"}
+              unless on (instance) leader_election_master_status{job="skiff"}
+              unless on (instance) skiff_dry_run{job="skiff"} == 1
+            )
           )
         for: 2m
         labels:
@@ -20,6 +24,16 @@ groups:
           summary: No skiff leads.
           description: Endpoints are not updated, failed nodes keep their pods, and no garbage is collected.
           runbook_url: docs/operating.md#skiffnoleader
+
+      - alert: SkiffSecondManager
+        expr: increase(skiff_second_manager_writes_total{job="skiff"}[15m]) > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: A controller runs in both skiff and kube-controller-manager.
+          description: "kube-controller-manager does the work of {{ $labels.controller }}, which {{ $labels.instance }} runs too."
+          runbook_url: docs/operating.md#skiffsecondmanager
 
       - alert: SkiffReplicaDown
         expr: up{job="skiff"} == 0

@@ -15,6 +15,7 @@ from scenarios._runtime import (
     expect_action,
     holder,
     service,
+    start_reference,
 )
 
 from harness.scenario import beyond
@@ -126,6 +127,10 @@ def alerts_tell_trouble_from_health_and_every_query_finds_its_series(t):
         expect_alert(t, prometheus, "SkiffNamespaceStuck", name=held, cause="finalizer", holder="example.test/backup"),
     }
 
+    reference = start_reference(t, "endpointslice-controller")
+    seen.add(expect_alert(t, prometheus, "SkiffSecondManager", instance=at_leader, controller="endpointslice-controller"))
+    reference.stop()
+
     for rule in rules:
         expect_real_names(t, prometheus, rule["query"])
     for expression, legend in dashboard_queries():
@@ -146,6 +151,11 @@ def alerts_tell_trouble_from_health_and_every_query_finds_its_series(t):
     assert len(raised(prometheus)["SkiffCacheStale"]) == 1, raised(prometheus)
 
     alone.stop()
+    dry = t.start("endpoints-controller", "--dry-run", *ports[0].flags, *flags)
+    t.eventually("the dry run is scraped", lambda: prometheus.query("skiff_dry_run == 1"))
+    expect_alert(t, prometheus, "SkiffNoLeader")
+
+    dry.stop()
     standby.stop()
     t.eventually("no skiff is left", lambda: not prometheus.query("skiff_build_info"))
     expect_alert(t, prometheus, "SkiffNoLeader")
