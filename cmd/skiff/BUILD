@@ -12,5 +12,6 @@ cc_binary(
     deps = [
         "//pkg/explain",
         "//pkg/manager",
+        "//pkg/preflight",
     ],
 )

@@ -56,10 +56,10 @@ int main(int argc, char** argv) {
     return EXIT_FAILURE;
   }
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  RaiseOpenFileLimit();
   LimitCoreDumps();
   TuneAllocator();
   std::vector<std::string> arguments(argv + 1, argv + argc);
   if (const std::optional<int> code = skiff::RunSubcommand(argv[0], arguments)) return *code;
-  RaiseOpenFileLimit();
   skiff::manager::RunDaemon(argv[0], arguments);
 }

@@ -13,6 +13,7 @@
 #include "pkg/manager/options.h"
 #include "pkg/manager/registry.h"
 #include "pkg/manager/version.h"
+#include "pkg/preflight/command.h"
 
 namespace skiff {
 namespace {
@@ -126,6 +127,9 @@ struct Subcommand {
 
 constexpr auto kSubcommands = std::to_array<Subcommand>({
     {.name = "explain", .run = &Explain, .flags = &ExplainFlags, .first_operands = &JudgedTypes},
+    {.name = "preflight",
+     .run = [](const Words& arguments) { return preflight::RunCommand(arguments); },
+     .flags = &preflight::OwnFlags},
     {.name = "version", .run = &PrintVersion},
     {.name = "completion",
      .run = &PrintScript,

@@ -2,7 +2,10 @@ load("//hack/bazel_glue:rules.bzl", "skiff_library", "skiff_test")
 
 skiff_library(
     name = "explain",
-    visibility = ["//cmd/skiff:__pkg__"],
+    visibility = [
+        "//cmd/skiff:__pkg__",
+        "//pkg/preflight:__pkg__",
+    ],
     deps = [
         "//pkg/client",
         "//pkg/controller/cleanup/garbagecollector",

@@ -207,13 +207,8 @@ Result<Response> Respond(std::span<const std::string> arguments, const std::stri
   if (question->help) return Response{.text = std::string(kUsage)};
   client::Environment environment = client::ProcessEnvironment();
   Clock& clock = SystemClock();
-  Result<client::CommandConfig> config =
-      client::LoadCommandConfig({.kubeconfig = question->kubeconfig,
-                                 .context = question->context,
-                                 .environment = environment},
-                                clock);
+  const Result<client::CommandConfig> config = LoadAccess(*question, clock);
   if (!config) return config.error();
-  if (Status status = Impersonate(*question, config->config); !status.ok()) return status;
   const auto transport = client::MakeHttpTransport(config->config);
   if (!transport) return transport.error();
   client::WriteGate never([] { return false; });
@@ -242,6 +237,14 @@ Result<Response> Respond(std::span<const std::string> arguments, const std::stri
 }
 
 }  // namespace
+
+Result<client::CommandConfig> LoadAccess(const Question& question, Clock& clock) {
+  Result<client::CommandConfig> config = client::LoadCommandConfig(
+      {.kubeconfig = question.kubeconfig, .context = question.context}, clock);
+  if (!config) return config;
+  if (Status status = Impersonate(question, config->config); !status.ok()) return status;
+  return config;
+}
 
 bool IsCommand(std::string_view program, std::span<const std::string> arguments) {
   return program.substr(program.rfind('/') + 1) == "kubectl-skiff" ||

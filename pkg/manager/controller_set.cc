@@ -166,11 +166,11 @@ std::vector<ControllerSet::Progress> ControllerSet::ProgressOfEach() const {
   std::vector<Progress> all;
   all.reserve(members_.size());
   for (const Member& member : members_) {
-    all.push_back(
-        {.definition = member.definition,
-         .running = member.running->Value() > 0,
-         .warm = member.controller->IsWarm(),
-         .caches = member.definition->watches_every_resource ? informers_->All() : member.asked_for});
+    all.push_back({.definition = member.definition,
+                   .running = member.running->Value() > 0,
+                   .warm = member.controller->IsWarm(),
+                   .caches = member.definition->watches_every_resource ? informers_->All()
+                                                                       : member.asked_for});
   }
   return all;
 }

@@ -144,6 +144,7 @@ std::string Help(const std::vector<controller::Definition>& registry,
       "Usage: skiff [FLAG]...\n"
       "       skiff explain TYPE/NAME   (why is it stuck? See skiff help explain)\n"
       "       skiff explain -A          (all that is stuck)\n"
+      "       skiff preflight           (is the switch safe? See skiff help preflight)\n"
       "       skiff version | help | completion bash | completion zsh\n\n"
       "Controllers:\n";
   std::string others;

@@ -37,8 +37,8 @@ struct Options {
   std::vector<std::string> warnings;           // To be logged at the start.
 
   bool standalone = false;
-  std::vector<controller::Definition> controllers;  // Those that run.
-  std::vector<std::string> lacking_controllers;  // Those that would, if skiff had them.
+  std::vector<controller::Definition> controllers;         // Those that run.
+  std::vector<std::string> lacking_controllers;            // Those that would, if skiff had them.
   std::map<std::string, bool, std::less<>> feature_gates;  // As given.
   std::string kubeconfig;
   std::string master;

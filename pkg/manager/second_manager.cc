@@ -201,8 +201,8 @@ void SecondManager::Inspect(std::string_view resource, api::Encoded object) {
       continue;
     }
     // Its signature stays the latest for the rest of that second, whoever writes next.
-    const size_t fingerprint =
-        HashOf(sign.controller, write.key.ns, write.key.name, write.time.time_since_epoch().count());
+    const size_t fingerprint = HashOf(sign.controller, write.key.ns, write.key.name,
+                                      write.time.time_since_epoch().count());
     const MutexLock lock(mutex_);
     if (counted_.Find(fingerprint) != nullptr) continue;
     counted_.Put(fingerprint, true);

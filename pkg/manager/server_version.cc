@@ -33,9 +33,10 @@ Result<ServerVersion> ReadServerVersion(client::Client& client, const std::stop_
   // Builds fill in either, and leave the other empty or at v0.0.0.
   std::string text = member("gitVersion");
   const std::vector<std::string_view> parts = Split(text, '.');
-  const std::pair tagged = parts.size() < 2 || !text.starts_with('v')
-                               ? std::pair(0, 0)
-                               : std::pair(LeadingNumber(parts[0].substr(1)), LeadingNumber(parts[1]));
+  const std::pair tagged =
+      parts.size() < 2 || !text.starts_with('v')
+          ? std::pair(0, 0)
+          : std::pair(LeadingNumber(parts[0].substr(1)), LeadingNumber(parts[1]));
   const std::pair stated(LeadingNumber(member("major")), LeadingNumber(member("minor")));
   if (stated > tagged) text = StrCat('v', stated.first, '.', stated.second);
   const auto [major_number, minor_number] = std::max(tagged, stated);

@@ -128,7 +128,9 @@ def alerts_tell_trouble_from_health_and_every_query_finds_its_series(t):
     }
 
     reference = start_reference(t, "endpointslice-controller")
-    seen.add(expect_alert(t, prometheus, "SkiffSecondManager", instance=at_leader, controller="endpointslice-controller"))
+    seen.add(
+        expect_alert(t, prometheus, "SkiffSecondManager", instance=at_leader, controller="endpointslice-controller")
+    )
     reference.stop()
 
     for rule in rules:

@@ -3,8 +3,8 @@
 import itertools
 import re
 
-from scenarios._runtime import ALL_EIGHT, ENDPOINTS, SecurePort, expect_action, service, start_reference
 from scenarios._pods import template
+from scenarios._runtime import ALL_EIGHT, ENDPOINTS, SecurePort, expect_action, service, start_reference
 
 from harness.process import wait_for
 from harness.scenario import beyond
