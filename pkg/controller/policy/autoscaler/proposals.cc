@@ -224,7 +224,7 @@ std::string ReadingPrefixOf(const api::MetricSource& source, const Symbol& ns) {
     return StrCat("unable to get external metric ", ns, '/', source.name, '/',
                   policy::DumpForm(source.selector), ": ");
   }
-  const std::string prefix = StrCat("unable to get metric ", source.name, ": ");
+  std::string prefix = StrCat("unable to get metric ", source.name, ": ");
   if (source.type == "Pods") return prefix;
   return StrCat(prefix, source.object.kind, " on ", ns, ' ', source.object.name, '/');
 }

@@ -42,17 +42,14 @@ std::optional<Duration> Ledger::Note(const Quota& quota, const Symbol& source,
                                      const api::Object* before, const api::Object* after,
                                      Time now) {
   const MutexLock lock(mutex_);
+  // The last pass, so that the next can add what has lapsed since, and nothing counts twice.
+  const Time as_of = opened_.value_or(now);
   std::optional<Duration> soonest;
   const auto within = [&](Duration wait) { soonest = std::min(wait, soonest.value_or(wait)); };
   for (Account& account : accounts_) {
     if (account.meter.source != source) continue;
-    // As of the last pass, so that the next can add what has lapsed since, and nothing counts
-    // twice.
-    const auto charge = [&](const api::Object* object) {
-      return object ? ChargeOf(account.meter, scopes_, *object, opened_.value_or(now)) : Amount();
-    };
-    const Amount old_charge = charge(before);
-    const Amount new_charge = charge(after);
+    const Amount old_charge = before ? ChargeOf(account.meter, scopes_, *before, as_of) : Amount();
+    const Amount new_charge = after ? ChargeOf(account.meter, scopes_, *after, as_of) : Amount();
     if (old_charge != new_charge) {
       const bool lapsed =
           account.meter.lapses() && new_charge == Amount() && after && after->meta.terminating();
