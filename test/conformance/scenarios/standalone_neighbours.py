@@ -111,3 +111,11 @@ def one_warning_names_what_only_the_reference_would_run(t):
     lacking = set(names.split(", "))
     assert {"validatingadmissionpolicy-status-controller", "storage-version-migrator-controller"} <= lacking
     assert not lacking & {ENDPOINTS, "node-route-controller", "selinux-warning-controller", "token-cleaner-controller"}
+
+
+@beyond
+def of_kubeadms_controllers_only_the_status_of_admission_policies_is_lacking(t):
+    manager = t.start("*,bootstrapsigner,tokencleaner", "--standalone", "--dry-run")
+    t.eventually("it has started", lambda: "the API server is" in manager.log.read_text())
+    lacking = re.findall(r"^W.*would run these controllers.*: (.*)", manager.log.read_text(), re.M)
+    assert lacking == ["validatingadmissionpolicy-status-controller"], lacking
