@@ -38,7 +38,9 @@ std::int64_t Source::CountIn(const Symbol& ns) const {
 
 void Source::Count(const Symbol& ns, int change) {
   const MutexLock lock(mutex_);
-  if ((counts_[ns] += change) == 0) counts_.erase(ns);
+  std::int64_t& count = counts_[ns];
+  count += change;
+  if (count == 0) counts_.erase(ns);
 }
 
 Result<Source::Objects> Source::ListLive(client::Client& client, const Symbol& ns,
