@@ -25,7 +25,7 @@ Claim MakeClaim(std::string_view traits, size_t reservations = 0) {
   std::vector<api::Reservation> all;
   all.reserve(reservations);
   for (size_t i = 0; i < reservations; ++i) all.push_back({.resource = "pods", .uid = StrCat(i)});
-  claim.reservations = std::move(all);
+  claim.reservations = all;
   return claim;
 }
 

@@ -159,7 +159,7 @@ Result<api::Ptr<Claim>> Provider::Create(const api::Pod& pod, const Entry& entry
       storage::ClaimFromTemplate(Claim::kResource, found->json.front()["spec"], pod.meta);
   JsonValue& metadata = claim.Edit("metadata").Set("generateName", Json(prefix));
   metadata.Edit("annotations").Set(api::kPodClaimAnnotation, Json(entry.name));
-  const auto created = claims_.Record(client::DynamicClient(client_).Create<Claim>(
+  auto created = claims_.Record(client::DynamicClient(client_).Create<Claim>(
       {.ns = pod.meta.ns, .name = prefix}, claim.ToJson(),
       StrCat("the pod ", pod.meta.name, " needs a claim for ", entry.name), stop));
   if (LeavesDoubt(created.status())) Doubt(pod.meta.uid);
