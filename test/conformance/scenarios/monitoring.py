@@ -3,6 +3,8 @@
 import json
 import re
 
+from scenarios._autoscaler import autoscaler, cpu_at
+from scenarios._job import make_job
 from scenarios._nodes import make_node, make_pod, report
 from scenarios._prometheus import Prometheus
 from scenarios._runtime import (
@@ -17,10 +19,12 @@ from scenarios._runtime import (
     service,
     start_reference,
 )
+from scenarios._volumes import make_claim
 
 from harness.scenario import beyond
 
 MONITORING = ROOT / "deploy" / "monitoring"
+OTHERS = "deployment,job,cronjob,persistentvolume-binder,attachdetach,horizontalpodautoscaling,disruption,csrapproving"
 SELECTOR = r"\w+\{[^{}]*\}"
 STRING = r'"[^"]*"'
 GROUPING = r"\b(?:by|on) ?\(([^)]*)\)"
@@ -60,6 +64,13 @@ def expect_runbook_entries(rules):
         assert anchor == rule["name"].lower() and f"\n### {rule['name']}\n" in (ROOT / page).read_text(), rule
 
 
+def give_work_to_the_others(t):
+    """Some of their series begin with the first object."""
+    make_claim(t, "waiting")
+    autoscaler(t, {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "absent"}}, cpu_at(50))
+    make_job(t, completions=0, parallelism=0)
+
+
 def raised(prometheus):
     """The alerts whose condition holds, by name. They are pending: none has held for long enough to fire."""
     rules = prometheus.rules()
@@ -94,7 +105,7 @@ def alerts_tell_trouble_from_health_and_every_query_finds_its_series(t):
     for name in "ab":
         make_pod(t, name, nodes[0], phase="Succeeded")
 
-    leader = t.start(ALL_EIGHT, *ports[0].flags, *elected, via=to_leader)
+    leader = t.start(f"{ALL_EIGHT},{OTHERS}", *ports[0].flags, *elected, via=to_leader)
     t.eventually("the first leads", lambda: holder(t))
     standby = t.start(ALL_EIGHT, *ports[1].flags, *elected, via=to_standby)
     prometheus = Prometheus(t, ports, cert, [MONITORING / "alerts.yaml"])
@@ -102,6 +113,7 @@ def alerts_tell_trouble_from_health_and_every_query_finds_its_series(t):
     expect_runbook_entries(rules)
 
     expect_action(t)
+    give_work_to_the_others(t)
     t.eventually("both are scraped", lambda: len(prometheus.query("up == 1")) == 2, 60)
     t.eventually("no alert is raised", lambda: not raised(prometheus), 60)
     t.consistently("a healthy leader and its standby raise nothing", lambda: not raised(prometheus), 3)
