@@ -95,6 +95,16 @@ groups:
           description: "{{ $value | humanizePercentage }} of the writes of {{ $labels.instance }} are refused or get no reply."
           runbook_url: docs/operating.md#skiffwritesfailing
 
+      - alert: SkiffNamespaceStuck
+        expr: skiff_namespace_terminating_seconds{job="skiff"}
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A namespace stays terminating.
+          description: "The namespace {{ $labels.name }} has waited {{ $value | humanizeDuration }} for {{ $labels.holder }} ({{ $labels.cause }})."
+          runbook_url: docs/operating.md#skiffnamespacestuck
+
       # 45 follows from the default --unhealthy-zone-threshold, 0.55. The label has a NUL byte in it.
       - alert: SkiffZoneDisrupted
         expr: |

@@ -132,6 +132,44 @@ ttl-controller:
   writes:
     - {apiGroups: [""], resources: ["nodes"], verbs: [patch]}
 
+disruption-controller:
+  alias: disruption
+  account: disruption-controller
+  star: [standalone]
+  watches: {"":["pods","replicationcontrollers"],"apps":["deployments","replicasets","statefulsets"],"policy":["poddisruptionbudgets"]}
+  reads:
+    - {apiGroups: ["policy"], resources: ["poddisruptionbudgets"], verbs: [get]}
+    - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get]}
+  writes:
+    - {apiGroups: ["policy"], resources: ["poddisruptionbudgets/status"], verbs: [update]}
+    - {apiGroups: [""], resources: ["pods/status"], verbs: [patch]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
+
+resourcequota-controller:
+  alias: resourcequota
+  account: resourcequota-controller
+  star: [standalone]
+  watches: {"*":["*"]}
+  reads: []
+  writes:
+    - {apiGroups: [""], resources: ["resourcequotas/status"], verbs: [update]}
+
+horizontal-pod-autoscaler-controller:
+  alias: horizontalpodautoscaling
+  account: horizontal-pod-autoscaler
+  star: [standalone]
+  watches: {"":["pods"],"autoscaling":["horizontalpodautoscalers"]}
+  reads:
+    - {apiGroups: ["autoscaling"], resources: ["horizontalpodautoscalers"], verbs: [get]}
+    - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get]}
+    - {apiGroups: ["metrics.k8s.io"], resources: ["pods"], verbs: [list]}
+    - {apiGroups: ["custom.metrics.k8s.io"], resources: ["*"], verbs: [get, list]}
+    - {apiGroups: ["external.metrics.k8s.io"], resources: ["*"], verbs: [get, list]}
+  writes:
+    - {apiGroups: ["autoscaling"], resources: ["horizontalpodautoscalers/status"], verbs: [update]}
+    - {apiGroups: ["*"], resources: ["*/scale"], verbs: [update]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
+
 serviceaccount-controller:
   alias: serviceaccount
   account: service-account-controller
@@ -240,6 +278,101 @@ token-cleaner-controller:
   writes:
     - {apiGroups: [""], resources: ["secrets"], verbs: [delete]}
 
+persistentvolume-binder-controller:
+  alias: persistentvolume-binder
+  account: persistent-volume-binder
+  star: [standalone]
+  watches: {"":["persistentvolumes","persistentvolumeclaims","pods"],"storage.k8s.io":["storageclasses"]}
+  reads:
+    - {apiGroups: [""], resources: ["persistentvolumes","persistentvolumeclaims"], verbs: [get]}
+    - {apiGroups: ["storage.k8s.io"], resources: ["storageclasses"], verbs: [get, list]}
+  writes:
+    - {apiGroups: [""], resources: ["persistentvolumes","persistentvolumeclaims"], verbs: [update]}
+    - {apiGroups: [""], resources: ["persistentvolumes/status","persistentvolumeclaims/status"], verbs: [update]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
+
+persistentvolume-protection-controller:
+  alias: pv-protection
+  account: pv-protection-controller
+  star: [standalone]
+  watches: {"":["persistentvolumes"]}
+  reads:
+    - {apiGroups: [""], resources: ["persistentvolumes"], verbs: [get]}
+  writes:
+    - {apiGroups: [""], resources: ["persistentvolumes"], verbs: [update]}
+
+persistentvolumeclaim-protection-controller:
+  alias: pvc-protection
+  account: pvc-protection-controller
+  star: [standalone]
+  watches: {"":["persistentvolumeclaims","pods"]}
+  reads:
+    - {apiGroups: [""], resources: ["pods"], verbs: [list]}
+    - {apiGroups: [""], resources: ["persistentvolumeclaims"], verbs: [get]}
+  writes:
+    - {apiGroups: [""], resources: ["persistentvolumeclaims"], verbs: [update]}
+
+volumeattributesclass-protection-controller:
+  account: volumeattributesclass-protection-controller
+  star: [standalone]
+  watches: {"":["persistentvolumes","persistentvolumeclaims"],"storage.k8s.io":["volumeattributesclasses"]}
+  reads:
+    - {apiGroups: [""], resources: ["persistentvolumes","persistentvolumeclaims"], verbs: [list]}
+    - {apiGroups: ["storage.k8s.io"], resources: ["volumeattributesclasses"], verbs: [get]}
+  writes:
+    - {apiGroups: ["storage.k8s.io"], resources: ["volumeattributesclasses"], verbs: [update]}
+
+ephemeral-volume-controller:
+  alias: ephemeral-volume
+  account: ephemeral-volume-controller
+  star: [standalone]
+  watches: {"":["pods","persistentvolumeclaims"]}
+  reads:
+    - {apiGroups: [""], resources: ["pods"], verbs: [get]}
+  writes:
+    - {apiGroups: [""], resources: ["pods/finalizers"], verbs: [update]}
+    - {apiGroups: [""], resources: ["persistentvolumeclaims"], verbs: [create]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
+
+persistentvolume-expander-controller:
+  alias: persistentvolume-expander
+  account: expand-controller
+  star: [standalone]
+  watches: {"":["persistentvolumes","persistentvolumeclaims"]}
+  reads: []
+  writes:
+    - {apiGroups: [""], resources: ["persistentvolumeclaims/status"], verbs: [patch]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
+
+persistentvolume-attach-detach-controller:
+  alias: attachdetach
+  account: attachdetach-controller
+  star: [standalone]
+  watches: {"":["pods","nodes","persistentvolumes","persistentvolumeclaims"],"storage.k8s.io":["csidrivers","volumeattachments"]}
+  reads:
+    - {apiGroups: [""], resources: ["pods"], verbs: [list]}
+    - {apiGroups: [""], resources: ["nodes"], verbs: [get]}
+    - {apiGroups: ["storage.k8s.io"], resources: ["volumeattachments"], verbs: [get]}
+  writes:
+    - {apiGroups: [""], resources: ["nodes/status"], verbs: [patch]}
+    - {apiGroups: ["storage.k8s.io"], resources: ["volumeattachments"], verbs: [create, delete]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
+
+resourceclaim-controller:
+  alias: resource-claim-controller
+  account: resource-claim-controller
+  star: [standalone]
+  watches: {"":["pods"],"resource.k8s.io":["resourceclaims","resourceclaimtemplates"]}
+  reads:
+    - {apiGroups: [""], resources: ["pods"], verbs: [get]}
+    - {apiGroups: ["resource.k8s.io"], resources: ["resourceclaims"], verbs: [list]}
+  writes:
+    - {apiGroups: [""], resources: ["pods/finalizers"], verbs: [update]}
+    - {apiGroups: [""], resources: ["pods/status"], verbs: [patch]}
+    - {apiGroups: ["resource.k8s.io"], resources: ["resourceclaims"], verbs: [create, patch, delete]}
+    - {apiGroups: ["resource.k8s.io"], resources: ["resourceclaims/status"], verbs: [patch]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
+
 replicaset-controller:
   alias: replicaset
   account: replicaset-controller
@@ -279,4 +412,74 @@ deployment-controller:
     - {apiGroups: ["apps"], resources: ["deployments"], verbs: [update]}
     - {apiGroups: ["apps"], resources: ["deployments/status","deployments/finalizers"], verbs: [update]}
     - {apiGroups: ["apps"], resources: ["replicasets"], verbs: [create, delete, patch]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
+
+job-controller:
+  alias: job
+  account: job-controller
+  star: [standalone]
+  watches: {"":["pods"],"batch":["jobs"]}
+  reads:
+    - {apiGroups: ["batch"], resources: ["jobs"], verbs: [get]}
+    - {apiGroups: [""], resources: ["pods"], verbs: [list]}
+  writes:
+    - {apiGroups: ["batch"], resources: ["jobs/status","jobs/finalizers"], verbs: [update]}
+    - {apiGroups: [""], resources: ["pods"], verbs: [create, delete, patch]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
+
+cronjob-controller:
+  alias: cronjob
+  account: cronjob-controller
+  star: [standalone]
+  watches: {"batch":["cronjobs","jobs"]}
+  reads:
+    - {apiGroups: ["batch"], resources: ["cronjobs"], verbs: [get]}
+    - {apiGroups: ["batch"], resources: ["jobs"], verbs: [get]}
+  writes:
+    - {apiGroups: ["batch"], resources: ["cronjobs/status","cronjobs/finalizers"], verbs: [update]}
+    - {apiGroups: ["batch"], resources: ["jobs"], verbs: [create, delete]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
+
+ttl-after-finished-controller:
+  alias: ttl-after-finished
+  account: ttl-after-finished-controller
+  star: [standalone]
+  watches: {"batch":["jobs"]}
+  reads:
+    - {apiGroups: ["batch"], resources: ["jobs"], verbs: [get]}
+  writes:
+    - {apiGroups: ["batch"], resources: ["jobs"], verbs: [delete]}
+
+daemonset-controller:
+  alias: daemonset
+  account: daemon-set-controller
+  star: [standalone]
+  watches: {"":["nodes","pods"],"apps":["daemonsets","controllerrevisions"]}
+  reads:
+    - {apiGroups: ["apps"], resources: ["daemonsets"], verbs: [get]}
+    - {apiGroups: ["apps"], resources: ["controllerrevisions"], verbs: [get, list]}
+    - {apiGroups: [""], resources: ["nodes"], verbs: [list]}
+    - {apiGroups: [""], resources: ["pods"], verbs: [list]}
+  writes:
+    - {apiGroups: ["apps"], resources: ["daemonsets/status","daemonsets/finalizers"], verbs: [update]}
+    - {apiGroups: ["apps"], resources: ["controllerrevisions"], verbs: [create, delete, patch]}
+    - {apiGroups: [""], resources: ["pods"], verbs: [create, delete, patch]}
+    - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
+
+statefulset-controller:
+  alias: statefulset
+  account: statefulset-controller
+  star: [standalone]
+  watches: {"":["persistentvolumeclaims","pods"],"apps":["statefulsets","controllerrevisions"]}
+  reads:
+    - {apiGroups: ["apps"], resources: ["statefulsets"], verbs: [get]}
+    - {apiGroups: ["apps"], resources: ["controllerrevisions"], verbs: [get, list]}
+    - {apiGroups: [""], resources: ["persistentvolumeclaims"], verbs: [get]}
+    - {apiGroups: [""], resources: ["pods"], verbs: [get, list]}
+  writes:
+    - {apiGroups: ["apps"], resources: ["statefulsets/status","statefulsets/finalizers"], verbs: [update]}
+    - {apiGroups: ["apps"], resources: ["controllerrevisions"], verbs: [create, delete, patch]}
+    - {apiGroups: [""], resources: ["persistentvolumeclaims"], verbs: [create, delete, update]}
+    - {apiGroups: [""], resources: ["pods"], verbs: [create, delete, patch]}
+    - {apiGroups: [""], resources: ["pods/finalizers"], verbs: [update]}
     - {apiGroups: [""], resources: ["events"], verbs: [create, patch]}
