@@ -13,7 +13,7 @@ namespace skiff::controller::storage {
 
 using Claim = api::PersistentVolumeClaim;
 using Volume = api::PersistentVolume;
-namespace annotation = api::storage_annotation;
+namespace annotation = api::storage_annotation;  // NOLINT(misc-unused-alias-decls)
 
 inline cache::IndexKey ByKey(const api::ObjectKey& key) {
   return {.first = key.ns, .second = key.name};

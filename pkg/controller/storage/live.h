@@ -31,15 +31,14 @@ Result<api::Ptr<T>> ReadLive(Overlay<T>& objects, const api::ObjectKey& key,
 // A consistent list, of which no object is held for longer than `visit` holds it. After an error,
 // it may have seen any part.
 template <class T>
-Status VisitLive(client::Client& client, client::Selection selection,
+Status VisitLive(client::Client& client, const client::Selection& selection,
                  const std::function<void(const api::Ptr<T>&)>& visit,
                  const std::stop_token& stop) {
   const auto keep = [&](const api::Ptr<api::Object>& object) {
     visit(std::static_pointer_cast<const T>(object));
     return api::Ptr<api::Object>();
   };
-  return client
-      .List(T::kResource, api::TypeOf<T>(), {.selection = std::move(selection), .keep = keep}, stop)
+  return client.List(T::kResource, api::TypeOf<T>(), {.selection = selection, .keep = keep}, stop)
       .status();
 }
 

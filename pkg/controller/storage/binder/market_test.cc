@@ -7,6 +7,8 @@
 namespace skiff::controller::binder {
 namespace {
 
+namespace annotation = storage::annotation;
+
 auto Tier(const Symbol& tier) { return With(&Volume::labels, {{"tier", tier}}); }
 auto Selecting(const Symbol& op, const SharedList<Symbol>& tiers = {}) {
   return With(&Claim::selector, {.requirements = {{.key = "tier", .op = op, .values = tiers}}});

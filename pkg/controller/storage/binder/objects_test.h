@@ -10,8 +10,6 @@
 
 namespace skiff::controller::binder {
 
-namespace annotation = storage::annotation;
-
 inline constexpr const char* kRwo = "ReadWriteOnce";
 inline constexpr const char* kRwx = "ReadWriteMany";
 
@@ -19,16 +17,16 @@ template <class T>
 using Edits = std::vector<std::function<void(T&)>>;
 
 template <class T, class Field>
-std::function<void(T&)> With(Field T::* field, std::type_identity_t<Field> value) {
+std::function<void(T&)> With(Field T::* field, const std::type_identity_t<Field>& value) {
   return [=](T& object) { object.*field = value; };
 }
-inline auto Called(Symbol name) {
+inline auto Called(const Symbol& name) {
   return [=](auto& object) { object.meta.name = name; };
 }
-inline auto Annotated(Symbol key, Symbol value = "yes") {
+inline auto Annotated(const Symbol& key, const Symbol& value = "yes") {
   return [=](auto& object) { object.annotations = object.annotations.With(key, value); };
 }
-inline auto Phase(Symbol phase) {
+inline auto Phase(const Symbol& phase) {
   return [=](auto& object) { object.phase = phase; };
 }
 inline auto Modes(const SharedList<Symbol>& modes) {
@@ -37,9 +35,9 @@ inline auto Modes(const SharedList<Symbol>& modes) {
 inline auto Terminating() {
   return [](auto& object) { object.meta.deletion_time = Time(); };
 }
-inline auto Size(Symbol size) { return With(&Volume::capacity, {size}); }
-inline auto Request(Symbol size) { return With(&Claim::request, {size}); }
-inline auto For(Symbol uid, Symbol name = "data") {
+inline auto Size(const Symbol& size) { return With(&Volume::capacity, {size}); }
+inline auto Request(const Symbol& size) { return With(&Claim::request, {size}); }
+inline auto For(const Symbol& uid, const Symbol& name = "data") {
   return With(&Volume::claim, api::ClaimReference{.ns = "shop", .name = name, .uid = uid});
 }
 

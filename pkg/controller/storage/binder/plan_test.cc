@@ -8,6 +8,8 @@
 namespace skiff::controller::binder {
 namespace {
 
+namespace annotation = storage::annotation;
+
 using enum ClaimPlan::Action;
 
 api::Ptr<api::StorageClass> AClass(const Symbol& provisioner, const Symbol& mode = "Immediate") {
