@@ -54,8 +54,12 @@ void Progress(std::string_view step) {
 
 // Without --root-ca-file, the root CA is that of the manager's kubeconfig, which need not be ours.
 std::string PublishedCa(const Reader& reader) {
-  const Result<JsonValue> published = reader.Get("configmaps", "kube-system/kube-root-ca.crt");
-  return published ? std::string(TextOf((*published)["data"]["ca.crt"])) : "";
+  std::string ca;
+  // Where this fails, so does the controller that publishes it, which is reported.
+  static_cast<void>(reader.ForEach(
+      "configmaps", {.ns = "kube-system", .fields = "metadata.name=kube-root-ca.crt"},
+      [&](const JsonValue& published) { ca = TextOf(published["data"]["ca.crt"]); }));
+  return ca;
 }
 
 void CheckVersion(client::Client& client, Report& report) {

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "pkg/base/strings.h"
+#include "pkg/preflight/changes.h"
 #include "pkg/preflight/command.h"
 #include "pkg/preflight/flags.h"
 #include "pkg/preflight/gaps.h"
@@ -117,6 +118,26 @@ TEST(Gaps, OfObjects) {
   for (const auto& [plural, group, members, ids] : cases) {
     EXPECT_EQ(GapsOf(plural, group, members), ids) << members;
   }
+}
+
+TEST(Changes, AreMadeTooOnlyByAWriteOfTheSameKind) {
+  using enum api::EventType;
+  const auto made = [](std::string verb, std::string resource, api::EventType type,
+                       std::string_view kubectl_time = "1") {
+    const std::string object =
+        StrCat(R"({"metadata":{"managedFields":[{"manager":"kubectl","time":")", kubectl_time,
+               R"("},{"manager":"kube-controller-manager","subresource":"status","time":"2"}]}})");
+    return IsMadeToo({.verb = std::move(verb), .resource = std::move(resource)}, type,
+                     JsonValue::Parse(object).value());
+  };
+  EXPECT_TRUE(made("create", "pods", kAdded));
+  EXPECT_FALSE(made("create", "pods", kDeleted));
+  EXPECT_TRUE(made("delete", "jobs", kDeleted));
+  EXPECT_FALSE(made("delete", "jobs", kModified));
+  EXPECT_TRUE(made("update", "jobs/status", kModified));
+  EXPECT_FALSE(made("update", "jobs/status", kModified, "3"));
+  EXPECT_FALSE(made("update", "jobs", kModified));
+  EXPECT_FALSE(made("patch", "nodes/status", kModified));
 }
 
 TEST(HeldBack, ReadsWhatTheDryRunReports) {

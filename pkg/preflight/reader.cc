@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "pkg/base/strings.h"
-#include "pkg/client/paths.h"
 
 namespace skiff::preflight {
 namespace {
@@ -12,15 +11,17 @@ struct Untyped : api::Object {
   JsonValue json;
 };
 
-constexpr api::ObjectType kUntyped{
-    .decode = [](api::Encoded encoded) -> Result<api::Ptr<api::Object>> {
-      Result<JsonValue> json = JsonValue::Parse(encoded.bytes);
-      if (!json) return json.error();
-      auto object = std::make_shared<Untyped>();
-      object->json = std::move(*json);
-      return api::Ptr<api::Object>(std::move(object));
-    },
-    .json_only = true};
+Result<api::Ptr<api::Object>> DecodeUntyped(api::Encoded encoded) {
+  Result<JsonValue> json = JsonValue::Parse(encoded.bytes);
+  if (!json) return json.error();
+  auto object = std::make_shared<Untyped>();
+  object->json = std::move(*json);
+  return api::Ptr<api::Object>(std::move(object));
+}
+
+constexpr api::ObjectType kUntyped{.decode = DecodeUntyped, .json_only = true};
+constexpr api::ObjectType kUntypedMetadata{
+    .decode = DecodeUntyped, .metadata_only = true, .json_only = true};
 
 }  // namespace
 
@@ -37,21 +38,29 @@ Status Reader::ForEach(std::string_view resource, const client::Selection& selec
       .status();
 }
 
-Result<JsonValue> Reader::Get(std::string_view plural, std::string_view object) const {
+Result<api::Resource> Reader::BuiltIn(std::string_view plural) const {
   // Built-in groups come first.
   const auto served = std::ranges::find(
       served_, plural, [](const client::ServedResource& each) { return each.resource.plural; });
-  const std::vector<std::string_view> names = Split(object, '/');
-  if (served == served_.end() || names.size() != (served->resource.namespaced ? 2U : 1U) ||
-      !std::ranges::all_of(names, client::IsPathSegment)) {
-    return Invalid(StrCat("the server can have no ", plural, ' ', object));
-  }
-  const std::string path =
-      StrCat(client::GroupVersionPath(served->resource.group, served->resource.version),
-             names.size() == 2 ? "/namespaces/" + UrlEscape(names[0]) : "", '/', UrlEscape(plural),
-             '/', UrlEscape(names.back()));
-  const Result<client::Reply> reply = client_.rest().Call({.path = path}, {});
-  return reply ? JsonValue::Parse(reply->body) : reply.error();
+  if (served == served_.end()) return Invalid(StrCat("the server has no ", plural));
+  return served->resource;
+}
+
+Result<std::string> Reader::CurrentVersion(std::string_view plural) const {
+  const Result<api::Resource> resource = BuiltIn(plural);
+  if (!resource) return resource.error();
+  return client_.ReadVersion(*resource, {}, client::Client::Source::kStorage, {});
+}
+
+Status Reader::Replay(std::string_view plural, const std::string& version,
+                      const std::function<void(api::EventType, const JsonValue&)>& see) const {
+  const Result<api::Resource> resource = BuiltIn(plural);
+  if (!resource) return resource.error();
+  const auto on_event = [&](const client::WatchEvent& event) {
+    if (event.object) see(event.type, static_cast<const Untyped&>(*event.object).json);
+  };
+  return client_.Watch(*resource, kUntypedMetadata, {.resource_version = version, .timeout = 1s},
+                       on_event, {});
 }
 
 std::string_view TextOf(const JsonValue& value) {

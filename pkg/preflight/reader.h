@@ -21,10 +21,15 @@ class Reader {
   Status ForEach(std::string_view resource, const client::Selection& selection,
                  const std::function<void(const JsonValue&)>& see) const;
 
-  // `plural` is that of a built-in resource, and `object` is "namespace/name" or "name".
-  Result<JsonValue> Get(std::string_view plural, std::string_view object) const;
+  // In the next two, `plural` is that of a built-in resource.
+  Result<std::string> CurrentVersion(std::string_view plural) const;
+  // Shows the metadata of what has changed since that version. It takes a second.
+  Status Replay(std::string_view plural, const std::string& version,
+                const std::function<void(api::EventType, const JsonValue&)>& see) const;
 
  private:
+  Result<api::Resource> BuiltIn(std::string_view plural) const;
+
   client::Client& client_;
   const std::vector<client::ServedResource> served_;
 };

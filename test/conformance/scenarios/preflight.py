@@ -1,6 +1,7 @@
 """skiff preflight, beside a whole kube-controller-manager."""
 
 import contextlib
+import itertools
 import json
 import secrets
 import subprocess
@@ -13,7 +14,8 @@ from scenarios._pods import Pods, template
 from scenarios._runtime import account_token, folder, service, start_reference
 from scenarios._standalone import on_its_own_cluster
 
-from harness.scenario import beyond
+from harness.process import wait_for
+from harness.scenario import beyond, path_of
 
 CALM = ["--node-monitor-grace-period=1h", "--node-startup-grace-period=1h"]
 READS = r"^(GET|WATCH) "
@@ -51,7 +53,7 @@ def static_pod(t, *flags):
 
 
 def run_workloads(t):
-    """Returns once they are at rest."""
+    """Returns the Deployment, once all are at rest."""
     node = make_node(t, "a")
     pods = Pods(t, starts=lambda pod: pods.bind(pod, node["metadata"]["name"]) is None)
 
@@ -75,6 +77,21 @@ def run_workloads(t):
         (claim, "phase", "Bound"),
     ):
         t.eventually(f"{obj['kind']} rests", lambda o=obj, f=field, v=value: t.current(o)["status"].get(f) == v, 180)
+    return web
+
+
+def expect_nothing_while_busy(t, web):
+    words = command(t, "-ojson", "--controllers=deployment,replicaset,endpoint,endpointslice,disruption")
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as preflight:
+        t.defer(preflight.kill)
+        sizes = itertools.cycle((3, 2))
+
+        def has_ended():
+            t.api.patch(path_of(web), {"spec": {"replicas": next(sizes)}})
+            return preflight.poll() is not None
+
+        wait_for("it ends", has_ended, 180, every=1)
+        assert preflight.returncode == 0, preflight.communicate()[0]
 
 
 def expect_nothing_at_rest(t, flags):
@@ -138,8 +155,9 @@ def tells_a_cluster_at_rest_from_one_that_would_lose_something_or_cannot_be_read
     ]
     controllers = "*,bootstrapsigner,tokencleaner"
     start_reference(t, controllers, *flags)
-    run_workloads(t)
+    web = run_workloads(t)
     expect_nothing_at_rest(t, [*flags, f"--controllers={controllers}"])
+    expect_nothing_while_busy(t, web)
 
     found = report(t, 1, kubeconfig=reader_of(t, ["", "apps"]))
     unreadable = {each["resource"]: each["reason"] for each in found["unreadable"]}
