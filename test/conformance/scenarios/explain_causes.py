@@ -94,7 +94,7 @@ def workloads_that_are_not_rolled_out(t):
     pods = Pods(t, starts)
     policy = intercept_pods(t, "denied", denying(t))
     dead = intercept_pods(t, "cut-off", {"service": {"namespace": t.ns, "name": "hook"}})
-    t.start(f"{DEPLOYMENTS},statefulset-controller,daemonset-controller,{QUOTA}")
+    t.start(f"{DEPLOYMENTS},statefulset-controller,daemonset-controller,job-controller,{QUOTA}")
     web, db = workload(t, "Deployment", "web", 2), workload(t, "StatefulSet", "db", 2)
     workload(t, "Deployment", "denied", 1)
     workload(t, "ReplicaSet", "cut-off", 1)
@@ -130,7 +130,18 @@ def workloads_that_are_not_rolled_out(t):
     quota(t, name="few", hard={"pods": "1"})
     says(t, "quota/few", "is used up (pods 6 of 1)")
     workload(t, "Deployment", "late", 1)
-    says(t, "deploy/late", "because ResourceQuota few refuses new pods", "limited: pods=1")
+    workload(t, "StatefulSet", "late", 1)
+    t.create(
+        "apps/v1",
+        "DaemonSet",
+        "late",
+        spec=agent | {"template": template("agent", "app:3", nodeSelector={"pool": t.ns})},
+    )
+    jobs.make_job(t, "late")
+    for kind in ("deploy", "sts", "ds", "job"):
+        says(t, f"{kind}/late", "because ResourceQuota few refuses new pods", "limited: pods=1")
+    [line] = (line for line in explain(t).splitlines() if line.startswith(f"- ResourceQuota {t.ns}/few"))
+    assert all(f"{kind} {t.ns}/late" in line for kind in ("Deployment", "StatefulSet", "DaemonSet", "Job")), line
 
 
 @beyond
@@ -298,6 +309,13 @@ def deletion_held_by_a_dead_webhook(t):
         patch = says(t, f"cm/{name}", f"held by the finalizer {HOLD}").splitlines()[2]
         t.eventually("the patch passes", lambda patch=patch: run(t, "bash", "-c", patch).returncode == 0)
         assert not t.current(held)
+
+    kept = t.create("v1", "Secret", "kept", meta={"labels": {"app": "kept"}})
+    client = {"url": f"https://127.0.0.1:{free_port()}"}
+    webhook = intercept(t, "kept", client, "DELETE", "secrets", lambda: t.api.delete(path_of(kept), dryRun=["All"]))
+    t.start("namespace-controller", "--namespace-deletion-delay=0s")
+    t.api.delete(f"/api/v1/namespaces/{t.ns}")
+    says(t, f"ns/{t.ns}", "Secret kept is blocked by admission", webhook, "connection refused")
 
 
 @beyond
