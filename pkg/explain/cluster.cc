@@ -171,7 +171,7 @@ Source Source::Of(client::Client& client) {
                               const OnObject& on_object) {
     static constexpr api::ObjectType kUnread{
         .decode = [](api::Encoded item) -> Result<api::Ptr<api::Object>> {
-          const auto unread = std::make_shared<Unread>();
+          auto unread = std::make_shared<Unread>();
           unread->json = item.bytes;
           return unread;
         },

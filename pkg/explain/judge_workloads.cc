@@ -215,7 +215,9 @@ Finding Judge::OfDeployment(const Record& deployment, JsonView json) {
   const bool replaced = updated == wanted && Number(status["replicas"]) == wanted;
   const bool paused = json["spec"]["paused"].Bool().value_or(false);
   const JsonView progress = ConditionOf(json, "Progressing");
-  const std::string phrase = NotRolledOut(Number(status["readyReplicas"]), updated, wanted);
+  const std::string phrase = IsObserved(json)
+                                 ? NotRolledOut(Number(status["readyReplicas"]), updated, wanted)
+                                 : "is not rolled out";
   if (progress["reason"].String() == "ReplicaSetCreateError") {
     return Because(deployment, phrase,
                    OfRefusal(deployment, "ReplicaSets", progress["message"].String()));
