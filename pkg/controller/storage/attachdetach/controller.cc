@@ -28,6 +28,13 @@ constexpr settings::Setting<Duration> kTimeout{
      .help = "How long a disk that no pod needs stays on a node that uses it and is not ready.",
      .min = 1}};
 
+metrics::Counter& ForcedDetaches(Context& context, const char* reason) {
+  return context.metrics.GetCounter(
+      {.name = "attach_detach_controller_attachdetach_controller_forced_detaches",
+       .help = "Disks detached without waiting for the node to unmount them."},
+      {{"reason", reason}});
+}
+
 class AttachDetach final : public Controller {
  public:
   explicit AttachDetach(Context& context)
@@ -37,6 +44,8 @@ class AttachDetach final : public Controller {
                .events = context.events,
                .clock = context.clock,
                .metrics = context.metrics,
+               .forced_by_timeout = ForcedDetaches(context, "timeout"),
+               .forced_by_taint = ForcedDetaches(context, "out-of-service"),
                .force_timeout = context.settings.Get(kNoTimeout)
                                     ? std::nullopt
                                     : std::optional(context.settings.Get(kTimeout))},

@@ -234,7 +234,8 @@ Status Pass::Detach(Site& site) {
     if (Status deleted = site.Delete(Symbol(site.attachment->meta.uid)); !deleted.ok())
       return deleted;
   }
-  CountForced(force);
+  if (force != Force::kNo && !tools_.client.dry_run())
+    (force == Force::kTimeout ? tools_.forced_by_timeout : tools_.forced_by_taint).Increment();
   return {};
 }
 
@@ -308,15 +309,6 @@ void Pass::Record(const Want& want, std::string_view type, std::string_view reas
                         .type = type,
                         .reason = reason,
                         .message = std::move(message)});
-}
-
-void Pass::CountForced(Force force) const {
-  if (force == Force::kNo || tools_.client.dry_run()) return;
-  tools_.metrics
-      .GetCounter({.name = "attach_detach_controller_attachdetach_controller_forced_detaches",
-                   .help = "Disks detached without waiting for the node to unmount them."},
-                  {{"reason", force == Force::kTimeout ? "timeout" : "out-of-service"}})
-      .Increment();
 }
 
 }  // namespace skiff::controller::attachdetach

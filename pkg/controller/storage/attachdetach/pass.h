@@ -42,7 +42,6 @@ class Pass {
   void ReportFailure(Site& site, const std::string& message);
   void Record(const Want& want, std::string_view type, std::string_view reason,
               std::string message) const;
-  void CountForced(Force force) const;
 
   const Tools& tools_;
   View& view_;

@@ -40,6 +40,8 @@ struct Tools {
   client::EventRecorder& events;
   Clock& clock;
   metrics::Registry& metrics;
+  metrics::Counter& forced_by_timeout;
+  metrics::Counter& forced_by_taint;
   std::optional<Duration> force_timeout;  // Without one, only the taint forces a detach.
 };
 
