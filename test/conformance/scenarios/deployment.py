@@ -217,6 +217,7 @@ def runbook_replaces_a_pair_whose_nodes_have_died(t):
 
     kubelets.cut_power(pair)
     site.kubectl("cordon", *nodes_of(pair))
+    site.kubectl("taint", "nodes", *nodes_of(pair), "node.kubernetes.io/unschedulable:NoSchedule", "--overwrite")
     site.kubectl(
         "delete", "pods", "-l", "app.kubernetes.io/name=skiff,app.kubernetes.io/component=replica", "--wait=false"
     )
