@@ -25,6 +25,15 @@ Status FetchFailed(const api::MetricSource& source, const Status& cause) {
   return cause.In(StrCat("unable to fetch metrics from ", ApiOf(source), " metrics API"));
 }
 
+// An absent or dead metrics server is the usual failure, and gets a bare text from the API server.
+// The words go into the status, so any but the reference's would rewrite it at a takeover.
+Status InTheUsualWords(const Status& cause) {
+  if (!cause.api().reason.empty() || (cause.code() != 404 && cause.code() != 503)) return cause;
+  return Failed(StrCat(cause.code() == 404 ? "the server could not find the requested resource"
+                                           : "the server is currently unable to handle the request",
+                       " (get pods.metrics.k8s.io)"));
+}
+
 Status NoMetrics(const api::MetricSource& source) {
   return Failed(StrCat("no metrics returned from ", ApiOf(source), " metrics API"));
 }
@@ -112,9 +121,11 @@ Result<Readings> MetricsClient::Read(const api::MetricSource& source, const Symb
   if (!reply && ending.stop_requested()) {
     return FetchFailed(source, {Fault::kTimeout, "no answer within " + FormatDuration(kDeadline)});
   }
-  if (!reply) return FetchFailed(source, reply.error());
-  return ApiOf(source) == "resource" ? DecodePodMetrics(reply->body, source)
-                                     : DecodeMetricValues(reply->body, source);
+  if (ApiOf(source) == "resource") {
+    return reply ? DecodePodMetrics(reply->body, source)
+                 : FetchFailed(source, InTheUsualWords(reply.error()));
+  }
+  return reply ? DecodeMetricValues(reply->body, source) : FetchFailed(source, reply.error());
 }
 
 Result<std::string> MetricsClient::PathOf(const api::MetricSource& source, const Symbol& ns,
