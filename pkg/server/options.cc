@@ -39,7 +39,7 @@ constexpr Setting<bool> kShareAddress{
      .preset = "false",
      .help =
          "Bind with `SO_REUSEADDR`, so that a restart need not wait for old connections to time "
-         "out. Like the reference on Linux, skiff does so even without this."}};
+         "out. On Linux that is done even without this."}};
 constexpr Setting<Path> kCertFile{
     {.flag = "tls-cert-file",
      .key = "secureServing.tlsCertFile",
