@@ -16,5 +16,8 @@ skiff_library(
 
 skiff_test(
     name = "attachdetach_test",
-    deps = [":attachdetach"],
+    deps = [
+        ":attachdetach",
+        "//test/fakes",
+    ],
 )

@@ -43,7 +43,9 @@ Status Pass::Run() {
     if (site.wants.empty()) {
       place.failure = {};
       place.pending_since.reset();
-      place.reported_blocked = place.owes_success = place.served = false;
+      place.reported_blocked = place.owes_success = false;
+      // A node that is gone may register again, with its pods still running.
+      if (site.node) place.served = false;
       if (!site.unknown) note(Detach(site));
     } else {
       place.ever_wanted = true;
@@ -145,8 +147,10 @@ Result<bool> Pass::MayHave(Site& site) {
 bool Pass::MayMount(Site& site) {
   if (!IsExclusiveOn(site)) return true;
   std::vector<const Site*> blockers;
-  for (const auto& [name, other] : sites_) {
-    if (&other != &site && (other.IsMountable() || other.place.list_in_doubt))
+  for (auto& [name, other] : sites_) {
+    if (&other == &site) continue;
+    if (other.place.list_in_doubt ||
+        (other.MayBeMounted() && IsBlocking(other, false).value_or(true)))
       blockers.push_back(&other);
   }
   if (!blockers.empty()) ReportBlocked(site, blockers);
@@ -155,7 +159,7 @@ bool Pass::MayMount(Site& site) {
 
 Result<bool> Pass::IsBlocking(Site& site, bool confirm) {
   if (site.unknown || site.place.attachment_in_doubt) return true;
-  if (!disk_.is_csi()) return site.place.list_in_doubt || site.IsListed();
+  if (!disk_.is_csi()) return site.place.list_in_doubt || site.MayBeMounted();
   if (confirm && site.attachment) {
     Status read = site.ReadAttachment();
     if (read.ok() && site.attachment && site.attachment->meta.terminating()) read = site.ReadNode();
@@ -194,7 +198,7 @@ Status Pass::Detach(Site& site) {
   Place& place = site.place;
   const bool leaving = !site.attachment || site.attachment->meta.terminating();
   const auto keeps = [&](const api::Ptr<api::Pod>& pod) { return IsKeptBy(*pod, site); };
-  if ((leaving && !site.IsListed()) || std::ranges::any_of(view_.PodsOn(site.name), keeps)) {
+  if ((leaving && !site.MayBeMounted()) || std::ranges::any_of(view_.PodsOn(site.name), keeps)) {
     place.unwanted_since.reset();
     return {};
   }

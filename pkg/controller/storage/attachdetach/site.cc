@@ -22,6 +22,7 @@ Site::Site(Subject& subject, Symbol node_name, Place& memory)
       tools_(subject.tools),
       view_(subject.tools.view),
       disk_(subject.disk) {
+  place.was_listed = place.was_listed || IsListed();
   if (!disk_.is_csi() || !place.attachment_name.empty()) return;
   place.attachment_name = disk_.AttachmentName(name);
   view_.Link(place.attachment_name, disk_.name());
@@ -40,6 +41,8 @@ bool Site::IsInUse() const {
 bool Site::IsMountable() const {
   return IsListed() && (!disk_.is_csi() || PlanWanted(attachment.get(), true) == Step::kNone);
 }
+
+bool Site::MayBeMounted() const { return IsListed() || (place.was_listed && IsInUse()); }
 
 void Site::StopAwaitingIfCached() {
   if (place.awaited_uid.empty()) return;
@@ -75,7 +78,7 @@ Status Site::ReadAttachment() {
 Status Site::ReadNode() {
   const auto live = storage::ReadLive(view_.nodes(), {.name = name}, subject_.stop);
   if (!live) return live.error();
-  if (node) place.was_listed = place.list_in_doubt || IsListed();
+  if (node) place.was_listed = place.list_in_doubt || MayBeMounted();
   node = *live;
   place.list_in_doubt = false;
   return {};
@@ -149,7 +152,7 @@ Status Site::PatchList(bool listed) {
 
 bool Site::Conclude() {
   if (node) {
-    place.was_listed = IsListed() || (place.list_in_doubt && place.was_listed);
+    place.was_listed = MayBeMounted() || (place.list_in_doubt && place.was_listed);
     const api::Ptr<api::Node> cached = view_.nodes().cache().Find({.name = name});
     place.was_in_use_uncached =
         IsInUse() && (!cached || cached->volumes_in_use != node->volumes_in_use);
@@ -159,7 +162,7 @@ bool Site::Conclude() {
   StopAwaitingIfCached();
   // It may come and go without an event.
   if (!place.awaited_uid.empty()) subject_.RevisitAt(tools_.clock.Now() + kRecordPatience);
-  if (place.pods > 0 || place.present || unknown || place.attachment_in_doubt ||
+  if (place.pods > 0 || attachment || MayBeMounted() || unknown || place.attachment_in_doubt ||
       place.list_in_doubt) {
     return true;
   }

@@ -20,9 +20,8 @@ struct Place {
   bool operation_detaches = false;
   bool attachment_in_doubt = false;
   bool list_in_doubt = false;
-  // For when the node is gone.
-  bool was_listed = false;
-  bool was_in_use_uncached = false;
+  bool was_listed = false;           // For when the node is gone, or has lost its entry.
+  bool was_in_use_uncached = false;  // For when the node is gone.
 
   bool ever_wanted = false;
   bool served = false;  // It has been listed for pods, and wanted ever since.
@@ -72,6 +71,8 @@ class Site {
   bool IsInUse() const;
   // Whether it is listed, and rightly so.
   bool IsMountable() const;
+  // Whether it is listed, or has been in use ever since it was. Losing the entry unmounts nothing.
+  bool MayBeMounted() const;
 
   // Finds the attachment, and settles what earlier passes left in doubt.
   Status Refresh();
