@@ -23,6 +23,17 @@ TEST(Protection, AddsItsFinalizerToTheLivingAndTakesItFromTheTerminating) {
   EXPECT_EQ(step({"other"}, Time()), kNone);
 }
 
+TEST(Protection, AVolumeIsLetGoOnlyInAPhaseKnownToBeUnused) {
+  const auto in_use = [](const Symbol& phase) {
+    Volume volume;
+    volume.phase = phase;
+    return protection::IsInUse(volume);
+  };
+  for (const char* phase : {"Bound", "Migrating"}) EXPECT_TRUE(in_use(phase)) << phase;
+  for (const char* phase : {"Pending", "Available", "Released", "Failed"})
+    EXPECT_FALSE(in_use(phase)) << phase;
+}
+
 TEST(Protection, AScheduledPodUsesAClaimThatItNamesOrOwns) {
   struct Case {
     Kind kind = Kind::kClaim;

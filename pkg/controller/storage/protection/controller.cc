@@ -1,5 +1,6 @@
 #include "pkg/controller/storage/protection/controller.h"
 
+#include <array>
 #include <unordered_map>
 
 #include "pkg/api/storage/classes.h"
@@ -85,7 +86,7 @@ struct VolumeUsers {
   static void Wire(ControlLoop& /*loop*/) {}
   static void Forget(const api::ObjectKey& /*key*/) {}
   static Result<Use> Find(const Volume& volume, const std::stop_token& /*stop*/) {
-    return volume.phase == "Bound" ? Use::kCached : Use::kNone;
+    return IsInUse(volume) ? Use::kCached : Use::kNone;
   }
 };
 
@@ -249,6 +250,12 @@ class ClassUsers {
 Step PlanStep(const api::ObjectMeta& meta, std::string_view finalizer) {
   if (meta.terminating() != meta.HasFinalizer(finalizer)) return Step::kNone;
   return meta.terminating() ? Step::kLetGoUnlessInUse : Step::kProtect;
+}
+
+bool IsInUse(const Volume& volume) {
+  constexpr auto kUnused =
+      std::to_array<std::string_view>({"", "Pending", "Available", "Released", "Failed"});
+  return !std::ranges::contains(kUnused, volume.phase.view());
 }
 
 bool Uses(const api::Pod& pod, const Claim& claim) {
