@@ -30,7 +30,7 @@ from .history import (
     title,
     uid_of,
 )
-from .pair import GRACE_SECONDS, LEASE, Manager, is_claim, is_write
+from .pair import GRACE_SECONDS, Manager, is_claim, is_write
 from .repeats import SLICE_CREATES, judge_repeat
 from .views import Terms, Timeline
 from .violation import DELETIONS, EVICTIONS, EXITS, WRITES, Violation
@@ -68,7 +68,9 @@ def _waits(obj: Object | None) -> bool:
 
 
 class Checker:
-    def __init__(self, history: History, deleted_by_users: dict[str, list[int]]) -> None:
+    def __init__(self, history: History, deleted_by_users: dict[str, list[int]], lease: str, pods_kept: int) -> None:
+        """Pod GC must leave `pods_kept` of the history's finished pods."""
+        self._lease, self._pods_kept = lease, pods_kept
         self.counts: collections.Counter[str] = collections.Counter()
         self._history, self._deleted_by_users = history, deleted_by_users
         self._requests_judged: dict[str, int] = {}
@@ -171,7 +173,7 @@ class Checker:
         protection = self._protection(obj)
         if not protection:
             self.counts["collected"] += 1
-        elif obj["kind"] == "Pod" and is_pod_garbage(obj, self._timeline, since):
+        elif obj["kind"] == "Pod" and is_pod_garbage(obj, self._timeline, since, self._pods_kept):
             self.counts["pods collected"] += 1
         elif condition(obj, "DisruptionTarget"):
             self.counts["evicted"] += 1
@@ -246,7 +248,7 @@ class Checker:
 
     def _follow_lease(self, change: Change) -> None:
         spec = change.after["spec"]
-        if name_of(change.after) != LEASE:
+        if name_of(change.after) != self._lease:
             node = self._nodes[name_of(change.after)]
             node.uids.add(uid_of(change.after))
             node.look(change.wall)

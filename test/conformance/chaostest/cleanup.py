@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from harness.api import Object
 
 from .history import Change, blocked_by, has_finished, name_of, namespace_of, owners_of, title, uid_of
-from .pair import FINISHED_PODS_KEPT
 from .views import Timeline
 from .violation import DELETIONS, VIEWS, Violation
 
@@ -52,12 +51,12 @@ def judge_what_remains(change: Change, remaining: Iterable[Object]) -> Iterator[
             return
 
 
-def is_pod_garbage(pod: Object, timeline: Timeline, since: float) -> bool:
-    """Whether pod GC can have seen too many finished pods, or the pod's node missing."""
+def is_pod_garbage(pod: Object, timeline: Timeline, since: float, kept: int) -> bool:
+    """Whether pod GC can have seen more than `kept` finished pods, or the pod's node missing."""
     finished = {
         name_of(each) for pods in timeline.everything(since, "Pod") for each in pods if each and has_finished(each)
     }
-    return (has_finished(pod) and len(finished) > FINISHED_PODS_KEPT) or _lost_its_node(pod, timeline, since)
+    return (has_finished(pod) and len(finished) > kept) or _lost_its_node(pod, timeline, since)
 
 
 def judge_failing(change: Change, timeline: Timeline, since: float) -> Iterator[Violation]:

@@ -18,9 +18,10 @@ from harness.cluster import Cluster
 from harness.process import wait_for
 from harness.proxy import Loss, Request, Rule
 
+from .actors import FAILURES
 from .pair import LEASE_PATH, RENEW_DEADLINE_SECONDS, WRITE, Manager, Pair
 from .repeats import READING_SECONDS, SLICE_CREATES
-from .workload import FAILURES, Workload
+from .workload import Workload
 
 RESOURCES = ("", "/pods", "/nodes", "/leases", "/services", "/endpoint", "/configmaps", "/secrets", "dgets")
 REQUESTS = ("", WRITE, "^GET ", "^DELETE ", "^PATCH ", r"^GET /apis?(\?|$)", *RESOURCES[1:])

@@ -12,6 +12,7 @@ import json
 import re
 import threading
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -21,6 +22,10 @@ from harness.process import wait_for
 # The run's main namespace. Each of its objects outside that has this word in its name, or in its namespace's.
 NAME = "chaos"
 UID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+STATUS_SHOWN = {
+    *("phase", "availableReplicas", "succeeded", "failed", "uncountedTerminatedPods", "lastScheduleTime"),
+    *("volumesInUse", "volumesAttached", "disruptionsAllowed", "disruptedPods", "used"),
+}
 APISERVER_FLAGS = ("--storage-media-type=application/json", "--etcd-compaction-interval=0")
 
 
@@ -106,6 +111,9 @@ class Change:
             "disrupted": condition(obj, "DisruptionTarget").get("reason"),
             "taint": obj["kind"] == "Node" and evicting_taint(obj),
             "holder": obj.get("spec", {}).get("holderIdentity"),
+            "replicas": str(obj.get("spec", {}).get("replicas", "")),
+            "node": obj.get("spec", {}).get("nodeName"),
+            "status": {key: value for key, value in obj.get("status", {}).items() if key in STATUS_SHOWN},
         }
         verb = "removed" if not self.after else "changed" if self.before else "created"
         told = " ".join(f"{name}={value}" for name, value in facts.items() if value)
@@ -113,7 +121,9 @@ class Change:
 
 
 class History:
-    def __init__(self, etcd_url: str) -> None:
+    def __init__(self, etcd_url: str, words: Sequence[str]) -> None:
+        """It has the objects with one of those words in their key in etcd."""
+        self._words = [word.encode() for word in words]
         self.changes: list[Change] = []
         self.revision = 0
         self._etcd = urlsplit(etcd_url).netloc
@@ -165,7 +175,7 @@ class History:
 
     def _record(self, entry: Object) -> None:
         key, revision = base64.b64decode(entry["key"]), int(entry["mod_revision"])
-        if NAME.encode() in key and not key.startswith(b"/registry/events/"):
+        if any(word in key for word in self._words) and not key.startswith(b"/registry/events/"):
             after = json.loads(base64.b64decode(entry["value"])) if "value" in entry else None
             with self._lock:
                 before = self._stored.pop(key, None)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,7 +24,6 @@ GRACE_SECONDS = 4
 RENEW_DEADLINE_SECONDS = 4
 FINISHED_PODS_KEPT = 2
 FLAGS = (
-    f"--leader-elect-resource-name={LEASE}",
     "--leader-elect-lease-duration=6s",
     f"--leader-elect-renew-deadline={RENEW_DEADLINE_SECONDS}s",
     "--leader-elect-retry-period=500ms",
@@ -69,8 +69,9 @@ class Manager:
 
 
 class Pair:
-    def __init__(self, cluster: Cluster, binary: str, history: History) -> None:
+    def __init__(self, cluster: Cluster, binary: str, history: History, lease: str, flags: Sequence[str]) -> None:
         self._cluster, self._binary, self._history = cluster, binary, history
+        self._lease, self._flags = lease, (f"--leader-elect-resource-name={lease}", *FLAGS, *flags)
         self._numbers = itertools.count(1)
         self.managers: list[Manager] = []
         self.running = [self._start(), self._start()]
@@ -81,7 +82,7 @@ class Pair:
 
     def leader(self) -> Manager | None:
         """The holder of the Lease, unless it is paused or on its way out."""
-        lease = self._history.find("Lease", LEASE)
+        lease = self._history.find("Lease", self._lease)
         holder = lease and lease["spec"].get("holderIdentity")
         able = [each for each in self.running if not each.paused and not each.signalled]
         return next((each for each in able if holder and each.is_called(holder)), None)
@@ -104,6 +105,6 @@ class Pair:
         # The API server would refuse an operator of a later version. Only pods that are meant for this have `Equal`.
         proxy.rewrite(b"\x12\x05Equal", b"\x12\x05Later")
         kubeconfig = self._cluster.kubeconfig(proxy.url)
-        command = ["env", f"TSAN_OPTIONS={TSAN_OPTIONS}", self._binary, f"--kubeconfig={kubeconfig}", *FLAGS]
+        command = ["env", f"TSAN_OPTIONS={TSAN_OPTIONS}", self._binary, f"--kubeconfig={kubeconfig}", *self._flags]
         self.managers.append(Manager(name, self._cluster.spawn(name, command), proxy))
         return self.managers[-1]

@@ -16,6 +16,26 @@ EXITS = "no manager crashes, or draws a sanitizer's report"
 PROGRESS = "the run can go on"
 CHECKS = (DELETIONS, EVICTIONS, WRITES, CONVERGENCE, VIEWS, REPEATS, EXITS, PROGRESS)
 
+STRATEGIES = "7. no pod of a workload is deleted or made beyond what its strategy allows"
+COUNTING = "8. no outcome of a Job's pod is lost or counted twice"
+RERUNS = "9. no finished work runs again"
+TRACKING = "10. no pod keeps the tracking finalizer"
+STARTS = "11. no scheduled start runs twice"
+FORBID = "12. Forbid never lets two Jobs run at once"
+DATA = "13. no claim or volume is deleted or released unless its policy says so"
+BINDINGS = "14. no volume is bound to two claims"
+DISKS = "15. no exclusive disk is on two nodes, or pulled from one that uses it"
+ORDINALS = "16. no ordinal has two pods"
+BUDGETS = "17. a budget allows no eviction that it should refuse"
+QUOTAS = "18. a quota charges what admission does"
+AUTOSCALING = "19. an autoscaler never scales down on a stale or overflowing figure"
+RANGES = "20. no two nodes share a range"
+SETTLING = "21. workloads, Jobs and volumes come right"
+STANDALONE_CHECKS = (
+    *(STRATEGIES, COUNTING, RERUNS, TRACKING, STARTS, FORBID, DATA, BINDINGS),
+    *(DISKS, ORDINALS, BUDGETS, QUOTAS, AUTOSCALING, RANGES, SETTLING),
+)
+
 
 @dataclass
 class Violation:

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import http.client
 import ipaddress
 import itertools
 import random
 import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Any
 
 from harness.api import Api, ApiError, Object
 from harness.scenario import collection, path_of
 
+from .actors import FAILURES, Actors, repeating, timestamp
 from .history import NAME, History, finalizers_of, is_ready, labels_of, name_of, terminating, uid_of
 
 GROUP = f"{NAME}.test"
@@ -50,7 +48,6 @@ MIRRORED = "mirrored"
 SWITCHED = ("switched-0", "switched-1")
 POD_ADDRESSES, HAND_WRITTEN_ADDRESSES = ipaddress.ip_network("10.128.0.0/10"), ipaddress.ip_network("10.192.0.0/10")
 NAMES_PER_KIND = 25
-FAILURES = (ApiError, OSError, http.client.HTTPException)
 
 
 def crd_name(kind: str) -> str:
@@ -71,17 +68,10 @@ def pod_spec(node: str, toleration_seconds: int | None) -> Object:
     return {"nodeName": node, "tolerations": [toleration], "containers": [{"name": "main", "image": "none"}]}
 
 
-def _now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-
-
-class Workload:
+class Workload(Actors):
     def __init__(self, api: Api, history: History, seed: int) -> None:
-        self.api = api
-        # The UIDs that users asked to delete, with a version from before each request.
-        self.deleted: dict[str, list[int]] = {}
+        super().__init__(api, history)
         self._silent_until = dict.fromkeys(NODES, 0.0)
-        self._history = history
         self._random = random.Random(f"workload {seed}")
         self._numbers = itertools.count(1)
         self._posted_at = dict.fromkeys(NODES, 0.0)
@@ -112,7 +102,7 @@ class Workload:
         self.create("Service", MIRRORED, spec={"ports": [{"port": 80}]})
         self.create("Endpoints", MIRRORED)
         for node in NODES:
-            self.create("Lease", node, spec={"renewTime": _now()})
+            self.create("Lease", node, spec={"renewTime": timestamp()})
             self.create("Node", node)
         for kind in CUSTOM_KINDS:
             self._define(kind)
@@ -125,16 +115,16 @@ class Workload:
             self._make("Pod", [], f"{NAME}-{number}")
 
     def kubelets(self) -> contextlib.AbstractContextManager[None]:
-        return self._repeating(1, self._send_heartbeats, self._finish_deletions)
+        return repeating(1, self._send_heartbeats, self._finish_deletions)
 
     def users(self) -> contextlib.AbstractContextManager[None]:
         """Several, so that their requests race, and a slow API server does not leave the managers idle."""
-        return self._repeating(0.35, *[self._act] * 4)
+        return repeating(0.35, *[self._act] * 4)
 
     def calm(self) -> contextlib.AbstractContextManager[None]:
         """All nodes come back, and all CRDs: a reference to a kind that is not served protects its object."""
         self._silent_until = dict.fromkeys(NODES, 0.0)
-        return self._repeating(0.5, self._define_missing)
+        return repeating(0.5, self._define_missing)
 
     def create(self, kind: str, name: str, meta: Object | None = None, **fields: Any) -> Object:
         version = API_VERSIONS.get(kind, "v1")
@@ -160,57 +150,15 @@ class Workload:
             return owner
         return None
 
-    def forget_undone_deletions(self) -> None:
-        """After a restore, a request for one must not excuse the next."""
-        for obj in self._history.objects():
-            if not terminating(obj):
-                self.deleted.pop(uid_of(obj), None)
-
-    def delete(self, obj: Object, policy: str) -> None:
-        """Never for a second time, which could exchange the policy and leave it open which one counts."""
-        live = self.api.get(path_of(obj))
-        if terminating(live):
-            return
-        uid, revision = uid_of(live), self._history.revision
-        self.deleted.setdefault(uid, []).append(revision)
-        unchanged = {key: live["metadata"][key] for key in ("uid", "resourceVersion")}
-        try:
-            self.api.delete(path_of(live), propagationPolicy=policy, preconditions=unchanged)
-        except ApiError as error:
-            # A request that is known to have failed must not excuse a later deletion.
-            if error.status == 409:
-                live = self.api.get(path_of(obj))
-                if uid_of(live) == uid and not terminating(live):
-                    self.deleted[uid].remove(revision)
-            raise
-
-    @contextlib.contextmanager
-    def _repeating(self, period: float, *steps: Callable[[], None]) -> Iterator[None]:
-        stopped = threading.Event()
-
-        def repeat(step: Callable[[], None]) -> None:
-            while not stopped.wait(period):
-                with contextlib.suppress(*FAILURES):
-                    step()
-
-        with ThreadPoolExecutor(len(steps)) as pool:
-            loops = [pool.submit(repeat, step) for step in steps]
-            try:
-                yield
-            finally:
-                stopped.set()
-        for loop in loops:
-            loop.result()
-
     def _send_heartbeats(self) -> None:
         for node in self._history.objects("Node"):
             name, now = name_of(node), time.monotonic()
             if name == PASSING_NODE or now < self._silent_until[name]:
                 continue
             lease = f"{collection(API_VERSIONS['Lease'], 'Lease', NAMESPACES['Lease'])}/{name}"
-            self.api.patch(lease, {"spec": {"renewTime": _now()}})
+            self.api.patch(lease, {"spec": {"renewTime": timestamp()}})
             if not is_ready(node) or now > self._posted_at[name] + 20:
-                ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": _now()}
+                ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": timestamp()}
                 self.api.patch(f"{path_of(node)}/status", {"status": {"conditions": [ready]}})
                 self._posted_at[name] = now
 
@@ -227,9 +175,6 @@ class Workload:
 
     def _act(self) -> None:
         self._random.choices(list(self._actions), list(self._actions.values()))[0]()
-
-    def _edit(self, obj: Object, meta: Object) -> None:
-        self.api.patch(path_of(obj), {"metadata": meta | {"resourceVersion": obj["metadata"]["resourceVersion"]}})
 
     def _some(self, count: int, *kinds: str) -> list[Object]:
         found = [
@@ -387,7 +332,7 @@ class Workload:
         taints = node["spec"].get("taints", [])
         wanted = [taint for taint in taints if taint["key"] != DRAIN]
         if wanted == taints:
-            wanted.append({"key": DRAIN, "effect": "NoExecute", "timeAdded": _now()})
+            wanted.append({"key": DRAIN, "effect": "NoExecute", "timeAdded": timestamp()})
         unchanged = {"resourceVersion": node["metadata"]["resourceVersion"]}
         self.api.patch(path_of(node), {"metadata": unchanged, "spec": {"taints": wanted}})
         self._toggled_at[name] = time.monotonic()

@@ -3,9 +3,9 @@
 import os
 
 
-def seeds(variable):
-    """1 to 3, or those that the environment variable names."""
-    text = os.environ.get(variable, "1-3")
+def seeds(variable, default="1-3"):
+    """Those that the environment variable names."""
+    text = os.environ.get(variable, default)
     bounds = text.split("-")
     if len(bounds) > 2 or not all(bound.isdecimal() for bound in bounds):
         raise SystemExit(f"{variable} is {text!r}, not a number or a range like 1-50")
