@@ -101,6 +101,7 @@ class Change:
     def __str__(self) -> str:
         obj = self.obj
         facts = {
+            "namespace": namespace_of(obj) != NAME and namespace_of(obj),
             "owners": [uid[:8] for uid in owners_of(obj)],
             "finalizers": finalizers_of(obj),
             "terminating": terminating(obj),

@@ -15,7 +15,7 @@ from harness.api import Api, ApiError, Object
 from harness.scenario import collection, path_of
 
 from .actors import FAILURES, Actors, repeating, timestamp
-from .history import NAME, History, finalizers_of, is_ready, labels_of, name_of, terminating, uid_of
+from .history import NAME, History, finalizers_of, is_ready, labels_of, name_of, namespace_of, terminating, uid_of
 
 GROUP = f"{NAME}.test"
 CUSTOM_KINDS = ("Widget", "Gadget")
@@ -177,9 +177,9 @@ class Workload(Actors):
         self._random.choices(list(self._actions), list(self._actions.values()))[0]()
 
     def _some(self, count: int, *kinds: str) -> list[Object]:
-        found = [
-            obj for obj in self._history.objects(*kinds) if not terminating(obj) and LEFT_ALONE not in labels_of(obj)
-        ]
+        # A standalone manager puts a ConfigMap into the passing namespaces too, and no reference may lead there.
+        ours = (obj for obj in self._history.objects(*kinds) if namespace_of(obj) in (None, NAME))
+        found = [obj for obj in ours if not terminating(obj) and LEFT_ALONE not in labels_of(obj)]
         return self._random.sample(found, min(count, len(found)))
 
     def _address(self, network: ipaddress.IPv4Network = POD_ADDRESSES) -> str:

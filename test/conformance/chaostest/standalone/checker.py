@@ -17,6 +17,7 @@ from ..violation import DISKS, FORBID, RANGES, RERUNS, STRATEGIES, Violation
 from . import jobs, policies, rollouts, volumes
 from .past import PASS_SECONDS, Moment, Past, begins_deletion
 
+SLOW_SECONDS = 2
 # A write that lands after its sender has given it up can break these, under any manager.
 LATE_WRITES = {
     STRATEGIES: r"^(POST|DELETE) \S*/fleet/(pods|replicasets)",
@@ -59,10 +60,12 @@ class Checker:
         self._history.catch_up()
         changes, terms = self._history.changes[self._replayed :], Terms(managers)
         self._replayed += len(changes)
+        slow = [each for manager in managers for each in manager.proxy.requests[:] if _was_slow(each)]
         violations = []
         for change in changes:
             takeover = terms.oldest_view(change.at - PASS_SECONDS / 2, change.at)
-            moment = Moment(change, self._past.add(change), self._past, -math.inf if takeover is None else takeover)
+            life, recently = self._past.add(change), _start_of_pass(change.at, slow)
+            moment = Moment(change, life, self._past, -math.inf if takeover is None else takeover, recently)
             judges = self._judges.get(change.obj["kind"], ())
             if judges:
                 verb = "made" if not change.before else "deleted" if begins_deletion(change) else "changed"
@@ -73,6 +76,16 @@ class Checker:
                 else:
                     violations.append(violation)
         return violations
+
+
+def _was_slow(request: Request) -> bool:
+    return SLOW_SECONDS < request.ended_at - request.at < math.inf and not request.line.startswith("WATCH")
+
+
+def _start_of_pass(written: float, slow: list[Request]) -> float:
+    """A pass lasts longer where it may have waited for a slow API server."""
+    waits = [each.at for each in slow if each.at < written < each.ended_at + PASS_SECONDS]
+    return min([written, *waits]) - PASS_SECONDS
 
 
 def _follows_a_late_write(violation: Violation, managers: list[Manager]) -> bool:

@@ -88,16 +88,16 @@ class Past:
 
 @dataclass
 class Moment:
-    """A change, which `past` has already. Its sender took over no earlier than `takeover`."""
+    """A change, which `past` has already.
+
+    Its sender took over no earlier than `takeover`, and began the pass no earlier than `recently`.
+    """
 
     change: Change
     life: Life
     past: Past
     takeover: float
-
-    @property
-    def recently(self) -> float:
-        return self.change.at - PASS_SECONDS
+    recently: float
 
     @property
     def owner(self) -> Life | None:
