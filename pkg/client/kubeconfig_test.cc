@@ -232,7 +232,7 @@ TEST_F(KubeconfigTest, NamesTheKeyOfABadCluster) {
            {"server: 'https://me:secret@a'", "server: a user name"},
            {"server: 'a:6443', certificate-authority: x", "server: must start with https://"},
            {server + "insecure-skip-tls-verify: 2", "insecure-skip-tls-verify: expected true or"},
-           {server + "proxy-url: 'socks5://me:secret@p'", "proxy-url: the scheme socks5 is not"},
+           {server + "proxy-url: 'https://me:secret@p'", "proxy-url: the scheme https is not"},
            {server + "certificate-authority: absent",
             "certificate-authority: " + folder.path() + "/absent: No such file"},
            {server + "certificate-authority: empty",
@@ -341,6 +341,9 @@ TEST(Url, IsParsedOrRefused) {
             (Url{.host = "::1", .port = 6443, .path = "/k8s/c-1"}));
   EXPECT_EQ(ParseProxyUrl("me:p%40ss%@proxy").value(),
             (Url{.tls = false, .host = "proxy", .port = 80, .userinfo = "me:p@ss%"}));
+  EXPECT_EQ(ParseProxyUrl("SOCKS5://proxy/").value(),
+            (Url{.tls = false, .host = "proxy", .port = 1080, .path = "socks5h"}));
+  EXPECT_FALSE(ParseServerUrl("socks5://a"));
   for (const char* bad : {"", "https://", "ftp://a", "https://a:0", "https://a:65536",
                           "https://a:x", "https://a b", "https://a/b c", "https://a/?x",
                           "https://::1", "https://[a]", "https://[::1", "https://a/\r\nb"}) {
@@ -374,7 +377,7 @@ TEST(Url, ProxyVariablesApplyUnlessTheServerIsExempt) {
     EXPECT_FALSE(proxied(server, no_proxy)) << server << " " << no_proxy;
   }
   EXPECT_EQ(ProxyFromEnvironment({.host = "a"}, {{"HTTPS_PROXY", "https://p"}}).status().message(),
-            "HTTPS_PROXY: the scheme https is not supported: use http");
+            "HTTPS_PROXY: the scheme https is not supported: use http or socks5");
 }
 
 }  // namespace

@@ -29,6 +29,12 @@ std::string OriginOf(const Url& url) {
   return StrCat(url.tls ? "https://" : "http://", url.HostAndPort());
 }
 
+// ParseProxyUrl leaves a scheme other than HTTP in the path.
+std::string AddressOfProxy(const Url& proxy) {
+  return proxy.path.starts_with("socks") ? StrCat(proxy.path, "://", proxy.HostAndPort())
+                                         : OriginOf(proxy);
+}
+
 std::string PartOf(CURLU* url, CURLUPart part) {
   char* text = nullptr;
   curl_url_get(url, part, &text, CURLU_DEFAULT_PORT);
@@ -45,7 +51,7 @@ Result<std::shared_ptr<const Route>> Route::For(const Config& config,
   static std::map<std::vector<std::string>, std::weak_ptr<const Route>> known;
   const std::vector<std::string> key{
       OriginOf(config.server),
-      config.proxy ? StrCat(config.proxy->userinfo, '@', config.proxy->HostAndPort()) : "",
+      config.proxy ? StrCat(config.proxy->userinfo, '@', AddressOfProxy(*config.proxy)) : "",
       config.tls_server_name,
       config.skip_tls_verify ? "unverified" : "verified",
       config.ca_pem,
@@ -108,7 +114,8 @@ void Route::Apply(CURL* handle, bool quiet) const {
 
   // The environment's variables are already applied, by Go's rules.
   curl_easy_setopt(handle, CURLOPT_NOPROXY, "");
-  curl_easy_setopt(handle, CURLOPT_PROXY, proxy_ ? OriginOf(*proxy_).c_str() : "");
+  curl_easy_setopt(handle, CURLOPT_PROXY, proxy_ ? AddressOfProxy(*proxy_).c_str() : "");
+  curl_easy_setopt(handle, CURLOPT_SOCKS5_AUTH, CURLAUTH_BASIC);
   if (proxy_ && !proxy_->userinfo.empty()) {
     const std::string& login = proxy_->userinfo;
     const size_t colon = std::min(login.find(':'), login.size());

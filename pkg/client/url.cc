@@ -60,15 +60,18 @@ Authority SplitPort(std::string_view text) {
   return parts;
 }
 
-Result<Url> ParseUrl(std::string_view text, bool may_use_tls) {
+Result<Url> ParseUrl(std::string_view text, bool of_proxy) {
   Url url{.tls = false};
+  bool socks = false;
   text = Trim(text);
   if (const size_t end = text.find("://"); end != kNone) {
     const std::string scheme = ToLower(text.substr(0, end));
-    url.tls = scheme == "https" && may_use_tls;
-    if (scheme != "http" && !url.tls) {
+    url.tls = scheme == "https" && !of_proxy;
+    socks = of_proxy && (scheme == "socks5" || scheme == "socks5h");
+    if (scheme != "http" && !url.tls && !socks) {
       return Invalid(StrCat("the scheme ", ConsistsOf(scheme, "+") ? scheme + " " : "",
-                            "is not supported: use ", may_use_tls ? "https or http" : "http"));
+                            "is not supported: use ",
+                            of_proxy ? "http or socks5" : "https or http"));
     }
     text.remove_prefix(end + 3);
   }
@@ -79,6 +82,9 @@ Result<Url> ParseUrl(std::string_view text, bool may_use_tls) {
     return Invalid("the URL's path has a query, or a character that needs percent-encoding");
   }
   url.path = path.substr(0, path.find_last_not_of('/') + 1);
+  // A proxy has no use for a path, which so carries libcurl's name of a scheme other than HTTP.
+  // As in Go, a SOCKS proxy resolves the server's name.
+  if (of_proxy) url.path = socks ? "socks5h" : "";
   if (const size_t at = authority.rfind('@'); at != kNone) {
     url.userinfo = PercentDecode(authority.substr(0, at));
     authority.remove_prefix(at + 1);
@@ -89,7 +95,7 @@ Result<Url> ParseUrl(std::string_view text, bool may_use_tls) {
                                                      : !host.empty() && ConsistsOf(host, "-._");
   if (!valid_host) return Invalid("the URL has no valid host");
   url.host = ToLower(host);
-  const int usual_port = url.tls ? 443 : 80;
+  const int usual_port = socks ? 1080 : url.tls ? 443 : 80;
   url.port = port.empty() ? usual_port : ParseNumber<std::uint16_t>(port).value_or(0);
   if (url.port == 0) return Invalid("the URL's port is not between 1 and 65535");
   return url;
@@ -136,12 +142,12 @@ std::string Variable(const Environment& environment, const std::string& name) {
 }  // namespace
 
 Result<Url> ParseServerUrl(std::string_view text) {
-  Result<Url> url = ParseUrl(text, /*may_use_tls=*/true);
+  Result<Url> url = ParseUrl(text, /*of_proxy=*/false);
   if (url && !url->userinfo.empty()) return Invalid("a user name in the URL is not supported");
   return url;
 }
 
-Result<Url> ParseProxyUrl(std::string_view text) { return ParseUrl(text, /*may_use_tls=*/false); }
+Result<Url> ParseProxyUrl(std::string_view text) { return ParseUrl(text, /*of_proxy=*/true); }
 
 Result<std::optional<Url>> ProxyFromEnvironment(const Url& server, const Environment& environment) {
   const std::string name = server.tls ? "HTTPS_PROXY" : "HTTP_PROXY";
