@@ -175,6 +175,10 @@ TEST(ReadOnly, SendsNoWriteAndKeepsTheFailuresThatLast) {
   EXPECT_TRUE(call("GET", "/api/v1/pods"));
   ASSERT_EQ(read_only.Failures().size(), 1);
   EXPECT_TRUE(read_only.Failures().contains("jobs.batch"));
+
+  server->On("GET /apis/a.test/v1/widgets", fakes::ErrorReply(400));
+  EXPECT_FALSE(call("GET", "/apis/a.test/v1/widgets"));
+  EXPECT_TRUE(read_only.Failures().contains("widgets.a.test"));
 }
 
 TEST(Report, WhatIsUnreadOutweighsWhatIsFound) {

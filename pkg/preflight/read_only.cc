@@ -10,8 +10,8 @@ constexpr size_t kMostErrorBytes = 4096;
 // A question, which stores nothing.
 constexpr std::string_view kAccessReviews = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
 
-// The others are answers: the object is gone, or the resource has no such verb.
-bool IsFailure(int code) { return code == 401 || code == 403 || code == 429 || code >= 500; }
+// Three are answers: the object is gone, the resource has no such verb, or a list starts anew.
+bool IsFailure(int code) { return code >= 400 && code != 404 && code != 405 && code != 410; }
 
 }  // namespace
 
