@@ -341,7 +341,8 @@ const Cluster::Warnings& Cluster::WarningsIn(const Symbol& ns) {
       kinds::kEvents, {.ns = place->first, .fields = "type=Warning"}, [&](std::string_view json) {
         const Result<JsonDocument> event = JsonDocument::Parse(json);
         if (!event) return event.error();
-        Warning warning{.reason = (*event)["reason"].String(),
+        Warning warning{.ns = (*event)["metadata"]["namespace"].String(),
+                        .reason = (*event)["reason"].String(),
                         .message = (*event)["message"].String(),
                         .time = LastSeen(event->root())};
         std::vector<Warning>& known = warnings[(*event)["involvedObject"]["uid"].String()];
@@ -374,9 +375,10 @@ const Warning* Cluster::LastWarning(const Record& object,
 
 const Warning* Cluster::WarningThatSays(const Symbol& ns, std::string_view text) {
   const Warning* last = nullptr;
-  for (const auto& [uid, warnings] : WarningsIn(ns.empty() ? "default" : ns)) {
+  const Symbol home = ns.empty() ? "default" : ns;
+  for (const auto& [uid, warnings] : WarningsIn(home)) {
     for (const Warning& warning : warnings) {
-      if (!warning.message.view().contains(text)) continue;
+      if (warning.ns != home || !warning.message.view().contains(text)) continue;
       if (last == nullptr || warning.time > last->time) last = &warning;
     }
   }

@@ -81,6 +81,7 @@ using Records = std::vector<const Record*>;
 
 // The latest Warning Event of one reason.
 struct Warning {
+  Symbol ns;
   Symbol reason;
   Symbol message;
   Time time;

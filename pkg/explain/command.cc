@@ -151,10 +151,6 @@ class Responder {
     return question_.output == Output::kJson || question_.output == Output::kYaml;
   }
 
-  void Aim(Advice& advice) const {
-    if (!advice.command.empty()) advice.command += ClusterFlags(question_);
-  }
-
   Status AddListing() {
     std::optional<api::Resource> type;
     client::Selection selection = selection_;
@@ -168,7 +164,9 @@ class Responder {
     if (!snapshot) return snapshot.error();
     Judge judge(cluster_, snapshot->now);
     Listing listing = ListStuck(*snapshot, judge, type, selection);
-    for (RootCause& cause : listing.causes) Aim(cause.advice);
+    for (RootCause& cause : listing.causes) {
+      if (!cause.advice.command.empty()) cause.advice.command += ClusterFlags(question_);
+    }
     parts_.push_back(IsStructured() ? RenderJson(listing) : RenderText(listing, colour_));
     return {};
   }
@@ -183,8 +181,7 @@ class Responder {
     const Family family(*snapshot);
     Judge judge(cluster_, snapshot->now);
     for (const Item* subject : snapshot->Subjects()) {
-      Answer answer = Explain(family, *subject, judge);
-      Aim(answer.advice);
+      const Answer answer = Explain(family, *subject, judge, ClusterFlags(question_));
       parts_.push_back(IsStructured()                     ? RenderJson(answer)
                        : question_.output == Output::kDot ? RenderDot(answer)
                                                           : RenderText(answer, colour_));

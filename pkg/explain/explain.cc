@@ -208,7 +208,8 @@ void ExplainDeletion(const Snapshot& snapshot, const Item& subject, Tree tree, A
 
 }  // namespace
 
-Answer Explain(const Family& family, const Item& subject, Judge& judge) {
+Answer Explain(const Family& family, const Item& subject, Judge& judge,
+               std::string_view cluster_flags) {
   const Snapshot& snapshot = family.snapshot();
   Tree tree = GrowTree(family, subject, judge);
   Answer answer;
@@ -222,11 +223,14 @@ Answer Explain(const Family& family, const Item& subject, Judge& judge) {
   // That it is about to go matters more than how it does.
   const bool leaving = terminating || snapshot.terminating_namespaces.contains(subject.meta().ns) ||
                        family.IsGarbage(subject);
+  const auto aimed = [&] {
+    return StrCat(answer.advice.command, answer.advice.command.empty() ? "" : cluster_flags);
+  };
   const auto add = [&](Advice advice, Health health, std::string_view problem) {
     if (leaving) return answer.notes.push_back(std::move(advice.verdict));
     if (!answer.advice.next_step.starts_with(kNotJudged)) {
       answer.notes.push_back(
-          StrCat(answer.advice.verdict, ' ', answer.advice.next_step, ' ', answer.advice.command));
+          StrCat(answer.advice.verdict, ' ', answer.advice.next_step, ' ', aimed()));
     }
     answer.advice = std::move(advice);
     answer.health = health;
@@ -252,6 +256,7 @@ Answer Explain(const Family& family, const Item& subject, Judge& judge) {
           finding.health, finding.problem);
     }
   }
+  answer.advice.command = aimed();
   answer.gaps = AllGaps(snapshot, judge.cluster());
   if (!answer.gaps.empty()) answer.advice.verdict += " This answer is partial.";
   return answer;

@@ -7,7 +7,9 @@
 namespace skiff::explain {
 
 // Linear in the size of the snapshot.
-Answer Explain(const Family& family, const Item& subject, Judge& judge);
+// Each command in the answer ends in `cluster_flags`.
+Answer Explain(const Family& family, const Item& subject, Judge& judge,
+               std::string_view cluster_flags = "");
 
 // Those of the snapshot and of the judge's reads, each once.
 std::vector<Gap> AllGaps(const Snapshot& snapshot, const Cluster& cluster);

@@ -101,14 +101,24 @@ struct World {
     return snapshot.absent_owners[gc::IdentityOf(Ref(name), "shop")];
   }
 
-  Answer Explain() const {
+  Answer Explain(std::string_view cluster_flags = "") const {
     Cluster cluster(SourceOf({}));
     Judge judge(cluster, kNow);
-    return explain::Explain(Family(snapshot), snapshot.items[0], judge);
+    return explain::Explain(Family(snapshot), snapshot.items[0], judge, cluster_flags);
   }
 
   Snapshot snapshot{.now = kNow, .subjects = {0}};
 };
+
+TEST(Explain, AimsACommandInANoteAtTheSameCluster) {
+  World world;
+  world.Service().meta.owners = {Ref("b")};
+  world.Secret("b", {Ref("web", true, "Service")});
+  const Answer answer = world.Explain(" --context test");
+  ASSERT_EQ(answer.notes.size(), 1);
+  EXPECT_TRUE(answer.notes[0].ends_with("kubectl delete services/web -n shop --context test"))
+      << answer.notes[0];
+}
 
 struct Case {
   std::function<void(World&)> arrange;

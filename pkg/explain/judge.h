@@ -31,6 +31,8 @@ class Judge {
   static std::vector<const api::Resource*> Kinds();
 
   Cluster& cluster() { return cluster_; }
+  // For a listing, which shows no remarks. That on a drain takes each pod times each budget.
+  void SkipCostlyRemarks() { remarks_ = false; }
 
   Finding Of(const Record& record);
   Finding Of(const api::Resource& resource, const api::ObjectKey& key);
@@ -115,7 +117,9 @@ class Judge {
   Finding OfService(const Record& service, JsonView json);
   Finding OfApiService(const Record& api, JsonView json);
   Finding OfWebhooks(const Record& configuration, JsonView json);
-  // Nothing where that Service has a ready pod, or where that is not known.
+  // Of the Service that a webhook or APIService names, and of that one port.
+  Finding JudgeBackend(JsonView reference);
+  // The same if it is down. Nothing where it is up, or where that is not known.
   std::optional<Finding> OfBackend(JsonView reference);
   Finding OfDownWebhook(const Record& configuration, JsonView webhook, std::string_view error);
   std::optional<Finding> OfWebhookNamed(std::string_view name, std::string_view error);
@@ -123,10 +127,12 @@ class Judge {
 
   Cluster& cluster_;
   const Time now_;
+  bool remarks_ = true;
   std::set<Symbol> open_;  // The UIDs on the chain so far, which may close a cycle.
   // Of what many objects lead to, and is costly to judge. By UID.
   std::map<Symbol, Finding> remembered_;
   std::map<Symbol, Finding> unbound_;
+  std::map<const Record*, std::optional<Finding>> failed_nodes_;
   std::map<Symbol, std::optional<api::LabelSelector>> selectors_;  // Of budgets.
   std::map<std::string, const Warning*> webhook_failures_;         // By namespace and name.
   std::vector<api::Ptr<api::PersistentVolume>> volumes_;

@@ -11,6 +11,8 @@ namespace {
 
 // How long an error still tells of a webhook's state.
 constexpr Time::duration kRecent = 20min;
+constexpr std::string_view kNoSuchPort = "no-such-port";
+constexpr std::int64_t kUsualBackendPort = 443;
 
 bool DeclaresPort(const Record& pod, std::string_view name) {
   const JsonDocument json = pod.Parse();
@@ -22,6 +24,21 @@ bool DeclaresPort(const Record& pod, std::string_view name) {
     }
   }
   return false;
+}
+
+// Nothing where one of the pods has the port that `port` leads to.
+std::optional<Finding> OfPort(const Record& service, JsonView port, const Records& pods) {
+  const std::string_view name = port["targetPort"].String();
+  if (name.empty() || std::ranges::any_of(pods, [&](const Record* pod) {
+        return !pod->finished() && DeclaresPort(*pod, name);
+      })) {
+    return std::nullopt;
+  }
+  return Because(service, StrCat("sends no traffic on its port ", Number(port["port"])),
+                 {.problem = kNoSuchPort,
+                  .reason = StrCat("no selected pod has a port named ", name),
+                  .next_step = "Ask about it:",
+                  .command = Kubectl("skiff explain", service)});
 }
 
 bool Lists(JsonView list, std::string_view wanted) {
@@ -52,10 +69,11 @@ Finding Judge::OfService(const Record& service, JsonView json) {
   constexpr const char* kDown = "has no ready endpoint";
   Records pods = cluster_.Select(kinds::kPods, service.meta.ns, {.pairs = selector});
   std::erase_if(pods, [](const Record* pod) { return pod->finished(); });
-  Finding ask{.next_step = "Ask about it:", .command = Kubectl("skiff explain", service)};
   if (pods.empty()) {
-    ask.problem = "selector";
-    ask.reason = "its selector matches no pod";
+    const Finding ask{.problem = "selector",
+                      .reason = "its selector matches no pod",
+                      .next_step = "Ask about it:",
+                      .command = Kubectl("skiff explain", service)};
     return Because(service, kDown, OfAbsentPods(service.meta.ns, selector).value_or(ask));
   }
   const bool any = json["spec"]["publishNotReadyAddresses"].Bool().value_or(false);
@@ -64,27 +82,32 @@ Finding Judge::OfService(const Record& service, JsonView json) {
     if (std::optional<Finding> pod = Worst(pods)) return Because(service, kDown, std::move(*pod));
   }
   for (const JsonView port : json["spec"]["ports"].Items()) {
-    const std::string_view name = port["targetPort"].String();
-    if (name.empty() ||
-        std::ranges::any_of(pods, [&](const Record* pod) { return DeclaresPort(*pod, name); })) {
-      continue;
-    }
-    ask.problem = "no-such-port";
-    ask.reason = StrCat("no selected pod has a port named ", name);
-    return Because(service, StrCat("sends no traffic on its port ", Number(port["port"])),
-                   std::move(ask));
+    if (std::optional<Finding> dead = OfPort(service, port, pods)) return std::move(*dead);
   }
   return Fine(service, "has a ready pod", "its selector and ports");
 }
 
-std::optional<Finding> Judge::OfBackend(JsonView reference) {
-  if (reference.IsNull()) return std::nullopt;
+Finding Judge::JudgeBackend(JsonView reference) {
+  if (reference.IsNull()) return {.health = Health::kUnjudged};
   const api::ObjectKey key{.ns = reference["namespace"].String(),
                            .name = reference["name"].String()};
   const Result<const Record*> service = cluster_.Find(kinds::kServices, key);
-  if (!service) return std::nullopt;
-  if (*service == nullptr) return Missing(kinds::kServices, key, {}, "");
+  if (!service || *service == nullptr) return Missing(kinds::kServices, key, service.status(), "");
   Finding finding = Of(**service);
+  if (finding.problem != kNoSuchPort) return finding;
+  // A dead port for metrics stops no call.
+  const JsonDocument json = (*service)->Parse();
+  const Records pods =
+      cluster_.Select(kinds::kPods, key.ns, {.pairs = StringMapOf(json["spec"]["selector"])});
+  for (const JsonView port : json["spec"]["ports"].Items()) {
+    if (Number(port["port"]) != Number(reference["port"], kUsualBackendPort)) continue;
+    if (std::optional<Finding> dead = OfPort(**service, port, pods)) return std::move(*dead);
+  }
+  return Fine(**service, "has a ready pod", "its selector and that port");
+}
+
+std::optional<Finding> Judge::OfBackend(JsonView reference) {
+  Finding finding = JudgeBackend(reference);
   if (finding.health < Health::kPassing) return std::nullopt;
   return finding;
 }
@@ -129,11 +152,14 @@ Finding Judge::OfDownWebhook(const Record& configuration, JsonView webhook,
 }
 
 Finding Judge::OfWebhooks(const Record& configuration, JsonView json) {
+  std::optional<Finding> unread;
   for (const JsonView webhook : json["webhooks"].Items()) {
-    if (FailsClosed(webhook) && OfBackend(webhook["clientConfig"]["service"])) {
-      return OfDownWebhook(configuration, webhook, "");
-    }
+    if (!FailsClosed(webhook)) continue;
+    Finding backend = JudgeBackend(webhook["clientConfig"]["service"]);
+    if (backend.health >= Health::kPassing) return OfDownWebhook(configuration, webhook, "");
+    if (backend.health == Health::kUnknown) unread = std::move(backend);
   }
+  if (unread) return Because(configuration, "could not be judged", std::move(*unread));
   return Fine(configuration, "has no webhook that is known to be down",
               "that each Service of a webhook with failurePolicy Fail has a ready pod. No webhook "
               "was called");

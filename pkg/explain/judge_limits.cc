@@ -147,6 +147,7 @@ Finding Judge::OfQuota(const Record& quota, JsonView json) {
                        .next_step = "Raise it, or free some of it. To see what it holds up:",
                        .command = "kubectl skiff explain -n " + ShellQuote(quota.meta.ns)});
   }
+  if (!remarks_) return finding;
   // What is left may be less than one pod needs.
   const std::string refusal = StrCat("exceeded quota: ", quota.meta.name, ", ");
   if (const Warning* warning = cluster_.WarningThatSays(quota.meta.ns, refusal)) {

@@ -102,9 +102,14 @@ std::optional<Finding> Judge::OfFailedNode(const Symbol& name) {
   const Record* node =
       name.empty() ? nullptr : cluster_.Find(kinds::kNodes, {.name = name}).value_or(nullptr);
   if (node == nullptr) return std::nullopt;
-  const JsonDocument json = node->Parse();
-  if (Is(ConditionOf(json.root(), "Ready"), "True")) return std::nullopt;
-  return OfReadiness(*node, json.root());
+  // Each of its pods asks, and several times.
+  const auto [known, added] = failed_nodes_.try_emplace(node);
+  if (added) {
+    const JsonDocument json = node->Parse();
+    if (!Is(ConditionOf(json.root(), "Ready"), "True"))
+      known->second = OfReadiness(*node, json.root());
+  }
+  return known->second;
 }
 
 // Nothing where the pod would go.
@@ -137,6 +142,7 @@ std::optional<Finding> Judge::OfEviction(const Record& pod) {
 Finding Judge::OfNode(const Record& node, JsonView json) {
   Finding readiness = OfReadiness(node, json);
   const bool cordoned = json["spec"]["unschedulable"].Bool().value_or(false);
+  if (!remarks_ && (!cordoned || readiness.troubled())) return readiness;
   std::optional<Finding> block;
   std::vector<Step> blockers;
   std::vector<std::string> named;

@@ -173,8 +173,9 @@ Finding Judge::OfPod(const Record& pod, JsonView json) {
     return Because(pod, "is not scheduled", OfUnscheduled(pod, json));
   const bool node_gone = !pod.node().empty() && node && *node == nullptr;
   if (pod.ready()) {
-    Finding fine =
-        Fine(pod, "is ready", "its Ready condition and its node's, but not what it serves");
+    Finding fine = Fine(pod, "is ready",
+                        node ? "its Ready condition and its node's, but not what it serves"
+                             : "its Ready condition, but neither its node nor what it serves");
     if (node_gone) {
       fine.health = Health::kLimited;
       fine.remark =

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "pkg/base/strings.h"
+#include "pkg/explain/listing.h"
 #include "pkg/explain/source_test.h"
 
 namespace skiff::explain {
@@ -35,7 +36,30 @@ TEST(Judge, TellsAWaitFromAFaultAndFromWhatItCannotSee) {
   const Stored claim = Make(kinds::kClaims, R"("spec":{"storageClassName":"a"})");
   const Stored node =
       Make(kinds::kNodes, R"("status":{"conditions":[{"type":"Ready","status":"True"}]})");
+  const auto webhook_at = [](int port) {
+    return Make(kinds::kValidators,
+                StrCat(R"("webhooks":[{"name":"w","clientConfig":{"service":)",
+                       R"({"namespace":"shop","name":"a","port":)", port, "}}}]"));
+  };
+  const Stored service =
+      Make(kinds::kServices, R"("spec":{"selector":{"app":"a"},"ports":[)"
+                             R"({"port":80,"targetPort":"metrics"},{"port":443,"targetPort":1}]})");
+  const Stored backend{
+      .resource = &kinds::kPods,
+      .json = R"({"metadata":{"name":"a","namespace":"shop","uid":"Pod","labels":{"app":"a"}},)"
+              R"("spec":{"nodeName":"a"},)"
+              R"("status":{"conditions":[{"type":"Ready","status":"True"}]}})"};
   for (const Case& one : std::vector<Case>{
+           {{webhook_at(443), service, backend}, 1h, Health::kFine, "no webhook that is known"},
+           {{webhook_at(80), service, backend}, 1h, Health::kStuck, "a port named metrics"},
+           {{webhook_at(443), Forbidden(kinds::kServices)},
+            1h,
+            Health::kUnknown,
+            "could not be read"},
+           {{webhook_at(443), service, Forbidden(kinds::kPods)},
+            1h,
+            Health::kUnknown,
+            "pods could not be listed"},
            {{pod}, 10s, Health::kPassing, "the scheduler mine has not looked at it in 10s"},
            {{pod}, 10min, Health::kStuck, "the scheduler mine has not looked at it in 10m"},
            {{set}, 10s, Health::kPassing, "has yet to create its pods"},
@@ -69,6 +93,46 @@ TEST(Judge, TellsAWaitFromAFaultAndFromWhatItCannotSee) {
     EXPECT_EQ(finding.health, one.health) << finding.Verdict();
     EXPECT_TRUE(finding.Verdict().contains(one.verdict)) << finding.Verdict();
   }
+}
+
+TEST(Judge, DoesNotClaimToHaveCheckedANodeThatItCannotRead) {
+  Cluster cluster(
+      SourceOf({Make(kinds::kPods, R"("spec":{"nodeName":"a"},)"
+                                   R"("status":{"conditions":[{"type":"Ready","status":"True"}]})"),
+                Forbidden(kinds::kNodes)}));
+  const Finding finding = Judge(cluster, kCreated).Of(kinds::kPods, {.ns = "shop", .name = "a"});
+  EXPECT_TRUE(finding.next_step.contains("neither its node")) << finding.next_step;
+}
+
+TEST(Judge, LooksAtNoDrainForAListingUnlessTheNodeIsCordoned) {
+  for (const std::string_view cordoned : {"false", "true"}) {
+    Cluster cluster(
+        SourceOf({Make(kinds::kNodes,
+                       StrCat(R"("spec":{"unschedulable":)", cordoned,
+                              R"(},"status":{"conditions":[{"type":"Ready","status":"True"}]})")),
+                  Forbidden(kinds::kPods)}));
+    Judge judge(cluster, kCreated);
+    judge.SkipCostlyRemarks();
+    EXPECT_EQ(judge.Of(kinds::kNodes, {.name = "a"}).health, Health::kFine);
+    EXPECT_EQ(cluster.gaps().empty(), cordoned == "false");
+  }
+}
+
+TEST(Listing, DoesNotCountAsCheckedWhatItCouldNotJudge) {
+  Snapshot snapshot{.now = kCreated};
+  snapshot.discovery.served.push_back({kinds::kReplicaSets, {"list"}});
+  Cluster cluster(SourceOf({Make(kinds::kReplicaSets, R"("spec":{})"), Forbidden(kinds::kPods)}));
+  Judge judge(cluster, kCreated);
+  const Listing listing = ListStuck(snapshot, judge, std::nullopt, {});
+  EXPECT_EQ(listing.causes.size(), 1);
+  EXPECT_FALSE(listing.checked.contains("ReplicaSet")) << listing.checked;
+}
+
+TEST(Cluster, KeepsTheWarningsOfNamespacesApart) {
+  Cluster cluster(SourceOf({Make(kinds::kEvents, R"("message":"exceeded quota: a")")}),
+                  /*wide=*/true);
+  EXPECT_NE(cluster.WarningThatSays("shop", "quota: a"), nullptr);
+  EXPECT_EQ(cluster.WarningThatSays("other", "quota: a"), nullptr);
 }
 
 TEST(Judge, CallsAWebhookDownOnlyOnEvidence) {

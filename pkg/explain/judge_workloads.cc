@@ -15,7 +15,8 @@ namespace {
 namespace daemonset = controller::daemonset;
 namespace statefulset = controller::statefulset;
 
-constexpr std::string_view kChecked = "its rollout, and that each pod is ready on a ready node";
+constexpr std::string_view kChecked =
+    "its rollout, and that each pod is ready, on no node that is known to be down";
 constexpr std::string_view kUnseen = "act on its latest change";
 
 bool IsObserved(JsonView json) {
@@ -173,14 +174,17 @@ std::optional<Finding> Judge::OfFailedCreate(const Record& owner, std::string_vi
 }
 
 std::optional<Finding> Judge::OfAbsentPods(const Symbol& ns, const api::StringMap& selector) {
+  std::vector<std::string> members;
+  for (const auto& pair : selector)
+    members.push_back(StrCat('"', pair.key, "\":\"", pair.value, '"'));
   std::optional<Finding> worst;
   for (const api::Resource* kind :
        {&kinds::kDeployments, &kinds::kStatefulSets, &kinds::kDaemonSets}) {
     if (!cluster_.CanList(*kind, ns)) continue;
     for (const Record* workload : cluster_.List(*kind, ns)) {
       // Parsing each for every Service would take too long.
-      if (!std::ranges::all_of(selector, [&](const api::StringMap::Entry& pair) {
-            return workload->json.contains(StrCat('"', pair.key, "\":\"", pair.value, '"'));
+      if (!std::ranges::all_of(members, [&](const std::string& member) {
+            return workload->json.contains(member);
           })) {
         continue;
       }

@@ -47,7 +47,7 @@ class Lister {
     for (const Record* record : judge_.cluster().List(kind, selection.ns, selection.labels)) {
       if (record->meta.terminating() || (!covered_too && IsCovered(*record))) continue;
       const Finding finding = judge_.Of(*record);
-      if (finding.health != Health::kUnjudged) ++judged;
+      if (finding.health != Health::kUnjudged && finding.health != Health::kUnknown) ++judged;
       if (!finding.troubled()) continue;
       Group& group = GroupOf(finding);
       for (const Step& step : finding.chain) {
@@ -168,6 +168,7 @@ bool IsServed(const client::Discovery& discovery, const api::Resource& kind) {
 
 Listing ListStuck(const Snapshot& deletions, Judge& judge, const std::optional<api::Resource>& type,
                   const client::Selection& selection) {
+  judge.SkipCostlyRemarks();
   Lister lister(deletions, judge);
   std::vector<std::string> tally;
   for (const api::Resource* kind : Judge::Kinds()) {
