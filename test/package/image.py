@@ -35,6 +35,10 @@ def read_image(t, suffix=".oci.tar"):
         return entry["annotations"], config, tarfile.open(fileobj=io.BytesIO(blob(layer)))
 
 
+def contents(layer):
+    return [(member.get_info(), member.isfile() and layer.extractfile(member).read()) for member in layer]
+
+
 def is_refused(t, token):
     try:
         Api(t.cluster.port, str(t.cluster.ca_file), token).get("/api")
@@ -82,7 +86,7 @@ def command_of_the_reference_starts_it_standalone(t):
 @beyond
 def standalone_image_is_the_same_files_as_root_and_the_one_that_kubeadms_patch_names(t):
     annotations, config, layer = read_image(t, "-standalone.oci.tar")
-    assert layer.fileobj.getvalue() == read_image(t)[2].fileobj.getvalue()
+    assert contents(layer) == contents(read_image(t)[2])
     assert config["User"] == "0:0"
     patch = (ROOT / "deploy/kubeadm/kube-controller-manager+json.yaml").read_text()
     assert f"value: {annotations['io.containerd.image.name']}}}" in patch
