@@ -19,6 +19,7 @@ from scenarios._runtime import (
     service,
     start_reference,
 )
+from scenarios._standalone import on_its_own_cluster
 from scenarios._volumes import make_claim
 
 from harness.scenario import beyond
@@ -50,7 +51,9 @@ def labels_of(t, prometheus, expression):
 def expect_real_names(t, prometheus, expression):
     """Each selector names our job and finds series, and those have every label that the query uses."""
     bare = re.sub(f"{SELECTOR}|{STRING}", "", expression)
-    assert not re.search(r"\b(up|\w+_\w+)\b(?!\()", bare), f"a metric without a job in {expression}"
+    assert not re.search(r"\b(up|\w+_\w+)\b(?!\()", re.sub(GROUPING, "", bare)), (
+        f"a metric without a job in {expression}"
+    )
     grouped = {name for names in re.findall(GROUPING, bare) for name in re.findall(r"\w+", names)}
     for selector in re.findall(SELECTOR, expression):
         assert 'job="skiff"' in selector, selector
@@ -88,6 +91,7 @@ def expect_alert(t, prometheus, name, /, **labels):
 
 
 @beyond
+@on_its_own_cluster
 def alerts_tell_trouble_from_health_and_every_query_finds_its_series(t):
     ports = SecurePort(t), SecurePort(t)
     at_leader, at_standby = (f"127.0.0.1:{port.port}" for port in ports)
