@@ -74,13 +74,12 @@ TEST(Request, HidesNoNamesInAnAttributeThatIsNotDer) {
   const std::string id = Oid(NID_ext_req);
   const std::string names = Sequence(Extension(NID_subject_alt_name, Sequence(Der(0x82, "a"))));
   EXPECT_EQ(Read(NodeSubject(), Sequence(id + Set(names))).value().names.dns, Texts{"a"});
-  for (const std::string& attribute : {
-           padded(id) + Set(names),
-           id + padded(Set(names)),
-           id + Set(padded(names)),
-           id + Set(names + padded(Utf8("x"))),
-           id + Set(names + "\x1F\x05\0"s),
-       }) {
+  const Texts attributes{
+      padded(id) + Set(names),         id + padded(Set(names)),
+      id + Set(padded(names)),         id + Set(names + padded(Utf8("x"))),
+      id + Set(names + "\x1F\x05\0"s),
+  };
+  for (const std::string& attribute : attributes) {
     EXPECT_FALSE(Read(NodeSubject(), Sequence(attribute))) << EscapeControls(attribute);
   }
 }

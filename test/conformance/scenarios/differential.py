@@ -74,7 +74,7 @@ def record_workloads(t, seed):
 
 def compare_with_swaps(t, seed):
     # Before that, skiff writes revisions as the server's own release does, and the reference of 1.34 does not.
-    t.needs(34, "templates without a creationTimestamp")
+    t.needs(34, "templates without a null creationTimestamp")
     history = record_workloads(t, seed)
     chance, world, steps = random.Random(f"swaps {seed}"), WorkloadWorld(t), []
     # An even number, so that the manager being tested has the first step and the last.
