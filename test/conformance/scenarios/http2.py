@@ -161,20 +161,24 @@ def expect_single_create(t, protocol, *losses):
     """A slice's name is generated, so a repeated request makes another. The controller itself has seen the first."""
     front, creates = t.new_http2_proxy(), writes(t, "endpointslices", "POST")
     start(t, front, BOTH, protocol=protocol)
-    for loss in losses:
-        name = loss.name.lower()
+
+    def is_lost_on_a_used_connection(loss, name):
         t.eventually("each Service has its slice", lambda: len(slices(t)) == len(front.seen(creates)) > 0)
         since, lost = time.monotonic(), front.lose_reply(creates, loss=loss, hold=True)
         service(t, name)
         create = t.eventually("the slice is stored", lambda: [r for r in front.seen(creates, since) if r.status])[0]
-        assert any(request.connection is create.connection for request in front.requests if request.at < create.at)
 
         def sent_once():
             return len(front.seen(creates, since)) == 1
 
         t.consistently("the manager waits for the reply", sent_once, 1)
         lost.lift()
-        t.consistently(f"the write is not sent again after the {name}", sent_once, 2.5)
+        t.consistently(f"the write of {name} is not sent again", sent_once, 2.5)
+        return any(request.connection is create.connection for request in front.requests if request.at < create.at)
+
+    # Only there would libcurl repeat it. Over HTTP/1.1, the Endpoints' write may take the one idle connection.
+    for loss in losses:
+        assert any(is_lost_on_a_used_connection(loss, f"{loss.name.lower()}-{attempt}") for attempt in range(8))
     expect_action(t)
 
 
