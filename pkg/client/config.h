@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -30,12 +31,16 @@ class CredentialSource {
   virtual void Rejected(const Credential& credential) = 0;
 };
 
+enum class ProxyScheme : std::uint8_t { kHttp, kHttps, kSocks5 };
+
 struct Url {
   bool tls = true;
   std::string host;  // An IPv6 address has no brackets here.
   int port = 0;
   std::string path;      // Without a trailing slash.
   std::string userinfo;  // "user:password", decoded. Only a proxy's is used.
+  // Of a proxy, this counts in place of `tls`.
+  ProxyScheme proxy_scheme = ProxyScheme::kHttp;
 
   std::string HostAndPort() const {
     return (host.contains(':') ? "[" + host + "]" : host) + ":" + std::to_string(port);
@@ -46,7 +51,7 @@ struct Url {
 // Where the API server is, and who we are to it.
 struct Config {
   Url server;
-  std::optional<Url> proxy;  // Plain HTTP. The environment's variables are already applied.
+  std::optional<Url> proxy;  // The environment's variables are already applied.
   std::string ca_pem;        // Empty for the system's roots.
   std::string tls_server_name;
   bool skip_tls_verify = false;

@@ -175,8 +175,8 @@ class Connection::Http final : public httplib::ClientImpl {
   }
 
   Status Connect(Duration timeout, const std::stop_token& stop) {
-    if (config_.proxy && config_.proxy->path.starts_with("socks")) {
-      return Invalid("a Connection cannot use a SOCKS proxy: use MakeHttpTransport");
+    if (config_.proxy && config_.proxy->proxy_scheme != ProxyScheme::kHttp) {
+      return Invalid("a Connection can use only an http:// proxy: use MakeHttpTransport");
     }
     const Instant deadline = std::chrono::steady_clock::now() + timeout;
     set_connection_timeout(timeout);

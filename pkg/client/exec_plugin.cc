@@ -29,7 +29,7 @@ std::vector<char*> NullTerminated(std::vector<std::string>& strings) {
   return pointers;
 }
 
-// A process in a group of its own. If it still runs at the end, the whole group is killed.
+// A process that is killed, with any group that it leads, if it still runs at the end.
 class Child {
  public:
   Child() = default;
@@ -44,7 +44,8 @@ class Child {
   }
 
   // Returns an errno, or 0.
-  int Start(std::vector<std::string> arguments, std::vector<std::string> environment) {
+  int Start(std::vector<std::string> arguments, std::vector<std::string> environment,
+            bool interactive) {
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) return errno;
     output_ = ends[0];
@@ -52,7 +53,8 @@ class Child {
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (!interactive)
+      posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
 
     // The daemon blocks SIGTERM and SIGINT and ignores SIGPIPE, which a child would inherit.
@@ -63,8 +65,10 @@ class Child {
     posix_spawnattr_setsigmask(&attributes, &signals);
     sigfillset(&signals);
     posix_spawnattr_setsigdefault(&attributes, &signals);
-    posix_spawnattr_setflags(
-        &attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
+    // Only our own group may read the terminal.
+    constexpr short kInOurGroup = POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF;
+    constexpr short kInItsOwnGroup = kInOurGroup | POSIX_SPAWN_SETPGROUP;
+    posix_spawnattr_setflags(&attributes, interactive ? kInOurGroup : kInItsOwnGroup);
 
     pid_t pid = 0;
     const int error =
@@ -119,7 +123,7 @@ class Child {
 };
 
 std::vector<std::string> EnvironmentOf(const ExecPlugin& plugin) {
-  Json spec = Json::Object({{"interactive", false}});
+  Json spec = Json::Object({{"interactive", plugin.interactive}});
   if (plugin.cluster) spec.Set("cluster", *plugin.cluster);
   Environment environment = plugin.environment;
   environment["KUBERNETES_EXEC_INFO"] =
@@ -163,9 +167,11 @@ Result<Grant> ReadGrant(std::string_view output, std::string_view api_version, T
 Result<Grant> Run(const ExecPlugin& plugin, const Clock& clock, const std::stop_token& stop) {
   std::vector<std::string> arguments = plugin.args;
   arguments.insert(arguments.begin(), plugin.command);
-  const Instant deadline = clock.Now() + kExecTimeLimit;
+  const Instant deadline = plugin.interactive ? Instant::max() : clock.Now() + kExecTimeLimit;
   Child child;
-  if (const int error = child.Start(std::move(arguments), EnvironmentOf(plugin)); error != 0) {
+  if (const int error =
+          child.Start(std::move(arguments), EnvironmentOf(plugin), plugin.interactive);
+      error != 0) {
     const bool hint = error == ENOENT && !plugin.install_hint.empty();
     return Failed(StrCat(Describe(error), hint ? StrCat(": ", Trim(plugin.install_hint)) : ""));
   }

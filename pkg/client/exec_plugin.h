@@ -23,10 +23,11 @@ struct ExecPlugin {
   Environment environment;  // All of it but KUBERNETES_EXEC_INFO.
   std::string install_hint;
   std::optional<Json> cluster;  // What the plugin is told of the server.
+  bool interactive = false;     // It gets our stdin, and all the time that its user needs.
 };
 
 // Runs `plugin` for the first request, when its credential expires and after a 401. It gets no
-// shell, no input and our stderr. An error never quotes its output.
+// shell, and our stderr. An error never quotes its output.
 std::shared_ptr<CredentialSource> ExecCredentials(ExecPlugin plugin, Clock& clock);
 
 }  // namespace skiff::client

@@ -26,6 +26,13 @@ using kubeconfig::User;
 constexpr std::string_view kExecV1 = "client.authentication.k8s.io/v1";
 constexpr std::string_view kExecV1beta1 = "client.authentication.k8s.io/v1beta1";
 
+// What a kubeconfig is used in.
+struct Surroundings {
+  const Environment& environment;
+  Clock& clock;
+  bool has_terminal = false;
+};
+
 std::string Variable(const Environment& environment, std::string_view name) {
   const auto found = environment.find(name);
   return found == environment.end() ? "" : found->second;
@@ -131,23 +138,28 @@ Json DescribeCluster(const Cluster& cluster, const Config& config) {
   if (!config.ca_pem.empty()) json.Set("certificate-authority-data", EncodeBase64(config.ca_pem));
   if (cluster.proxy_url.given()) json.Set("proxy-url", cluster.proxy_url.value);
   if (cluster.disable_compression) json.Set("disable-compression", true);
+  if (cluster.plugin_config) json.Set("config", *cluster.plugin_config);
   return json;
 }
 
-Result<ExecPlugin> LoadPlugin(const kubeconfig::Exec& exec, const Environment& environment) {
+Result<ExecPlugin> LoadPlugin(const kubeconfig::Exec& exec, const Surroundings& around) {
   if (exec.api_version.value != kExecV1 && exec.api_version.value != kExecV1beta1) {
     return exec.api_version.Refuse(StrCat("must be ", kExecV1, " or ", kExecV1beta1));
   }
   if (!exec.command.given()) return exec.command.Refuse("is missing");
   const Text& mode = exec.interactive_mode;
   if ((mode.given() || exec.api_version.value == kExecV1) && mode.value != "Never" &&
-      mode.value != "IfAvailable") {
+      mode.value != "IfAvailable" && mode.value != "Always") {
+    return mode.Refuse("must be Never, IfAvailable or Always");
+  }
+  if (mode.value == "Always" && !around.has_terminal) {
     return mode.Refuse("must be Never or IfAvailable: a plugin gets no terminal here");
   }
   ExecPlugin plugin{.api_version = exec.api_version.value,
                     .command = exec.command.value,
-                    .environment = environment,
-                    .install_hint = exec.install_hint.value};
+                    .environment = around.environment,
+                    .install_hint = exec.install_hint.value,
+                    .interactive = around.has_terminal && mode.value != "Never"};
   for (const Text& arg : exec.args) plugin.args.push_back(arg.value);
   for (const auto& [name, value] : exec.environment) {
     if (!name.given()) return name.Refuse("is missing");
@@ -156,8 +168,8 @@ Result<ExecPlugin> LoadPlugin(const kubeconfig::Exec& exec, const Environment& e
   return plugin;
 }
 
-Status SetCredentials(const Cluster& cluster, const User& user, const Environment& environment,
-                      Clock& clock, Config& config) {
+Status SetCredentials(const Cluster& cluster, const User& user, const Surroundings& around,
+                      Config& config) {
   if (user.obsolete_key) {
     return Invalid("is obsolete and not supported: use a token, a client certificate or exec")
         .In(*user.obsolete_key);
@@ -169,18 +181,17 @@ Status SetCredentials(const Cluster& cluster, const User& user, const Environmen
                                            {.token = user.token_file.value,
                                             .certificate = user.certificate.path.value,
                                             .key = user.key.path.value},
-                                           clock);
+                                           around.clock);
   } else if (user.exec) {
-    Result<ExecPlugin> plugin = LoadPlugin(*user.exec, environment);
+    Result<ExecPlugin> plugin = LoadPlugin(*user.exec, around);
     if (!plugin) return plugin.error();
     if (user.exec->provide_cluster_info) plugin->cluster = DescribeCluster(cluster, config);
-    config.credentials = ExecCredentials(std::move(*plugin), clock);
+    config.credentials = ExecCredentials(std::move(*plugin), around.clock);
   }
   return {};
 }
 
-Result<Config> Connect(const Cluster& cluster, const User& user, const Environment& environment,
-                       Clock& clock) {
+Result<Config> Connect(const Cluster& cluster, const User& user, const Surroundings& around) {
   if (!cluster.server.given()) return cluster.server.Refuse("is missing");
   Result<Url> server = ParseServerUrl(cluster.server.value);
   if (!server) return server.error().In(cluster.server.place);
@@ -190,8 +201,8 @@ Result<Config> Connect(const Cluster& cluster, const User& user, const Environme
   }
   Config config{.server = std::move(*server)};
   Status status = SetTrust(cluster, config);
-  if (status.ok()) status = SetProxy(cluster, environment, config);
-  if (status.ok()) status = SetCredentials(cluster, user, environment, clock, config);
+  if (status.ok()) status = SetProxy(cluster, around.environment, config);
+  if (status.ok()) status = SetCredentials(cluster, user, around, config);
   if (status.ok()) status = SetImpersonation(user, config);
   if (!status.ok()) return status;
   return config;
@@ -211,7 +222,7 @@ Result<Entry> Find(const std::map<std::string, Entry>& entries, const Text& name
 }
 
 Result<CommandConfig> UseCurrentContext(const kubeconfig::File& file, const std::string& master,
-                                        const Environment& environment, Clock& clock) {
+                                        const Surroundings& around) {
   // `master` stands in for a missing context or cluster.
   const Result<kubeconfig::Context> context =
       master.empty() || file.current_context.given()
@@ -225,7 +236,7 @@ Result<CommandConfig> UseCurrentContext(const kubeconfig::File& file, const std:
   if (!master.empty()) cluster->server = {.value = master, .place = "--master"};
 
   const Result<User> user = Find(file.users, context->user, "user");
-  Result<Config> config = Connect(*cluster, user.value_or(User()), environment, clock);
+  Result<Config> config = Connect(*cluster, user.value_or(User()), around);
   if (!config) return config.error();
   // Plain HTTP carries no credentials, so it needs no user.
   if (!user && context->user.given() && config->server.tls) return user.error();
@@ -249,7 +260,8 @@ Result<Config> LoadInCluster(const DaemonFlags& flags, Clock& clock) {
   return Connect({.server = {.value = StrCat("https://", host, ':', port),
                              .place = "KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT"},
                   .authority = {.path = secret("ca.crt")}},
-                 {.token_file = secret("token")}, flags.environment, clock);
+                 {.token_file = secret("token")},
+                 {.environment = flags.environment, .clock = clock});
 }
 
 Result<LoadedKubeconfig> LoadFile(const DaemonFlags& flags, Clock& clock) {
@@ -258,7 +270,8 @@ Result<LoadedKubeconfig> LoadFile(const DaemonFlags& flags, Clock& clock) {
                                             : kubeconfig::Read(flags.kubeconfig);
   if (!file) return file.error();
   if (file->empty) return Invalid(flags.kubeconfig + ": the file is empty");
-  Result<CommandConfig> chosen = UseCurrentContext(*file, flags.master, flags.environment, clock);
+  Result<CommandConfig> chosen =
+      UseCurrentContext(*file, flags.master, {.environment = flags.environment, .clock = clock});
   if (!chosen) return chosen.error();
   const Text cluster = Find(file->contexts, file->current_context, "context")
                            .value_or(kubeconfig::Context())
@@ -317,7 +330,9 @@ Result<CommandConfig> LoadCommandConfig(const CommandFlags& flags, Clock& clock)
     merged.clusters.merge(file->clusters);
     merged.users.merge(file->users);
   }
-  return UseCurrentContext(merged, "", flags.environment, clock);
+  return UseCurrentContext(
+      merged, "",
+      {.environment = flags.environment, .clock = clock, .has_terminal = flags.has_terminal});
 }
 
 }  // namespace skiff::client

@@ -31,6 +31,7 @@ struct CommandFlags {
   std::string kubeconfig;
   std::string context;
   Environment environment = ProcessEnvironment();
+  bool has_terminal = false;  // As stdin, on which an exec plugin may then ask for a login.
 };
 
 struct CommandConfig {

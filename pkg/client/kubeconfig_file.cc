@@ -3,6 +3,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include "pkg/base/file.h"
+#include "pkg/base/json_reader.h"
 #include "pkg/base/strings.h"
 #include "pkg/base/yaml_text.h"
 
@@ -14,6 +15,7 @@ constexpr size_t kMaxExpandedBytes = 8 * kMaxFileBytes;
 constexpr size_t kBytesPerNode = 64;
 constexpr size_t kMaxMergedMaps = 32;
 constexpr size_t kMaxKeyBytes = 1024;
+constexpr int kMaxExtensionDepth = 32;
 
 struct Reading {
   std::string path;
@@ -88,6 +90,26 @@ class Field {
     return truth;
   }
 
+  // NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it.
+  Json AsJson(int depth = 0) const {
+    if (depth > kMaxExtensionDepth) Refuse("is nested too deeply");
+    if (!present()) return nullptr;
+    if (node_.IsMap()) {
+      Json object = Json::Object();
+      for (const auto& [name, member] : Members()) object.Set(name, member.AsJson(depth + 1));
+      return object;
+    }
+    if (node_.IsSequence()) {
+      Json array = Json::Array();
+      for (const Field& item : Items()) array.Append(item.AsJson(depth + 1));
+      return array;
+    }
+    const std::string text = AsText().value;
+    // Without quotes, it may be a number or a truth value.
+    const bool is_literal = node_.Tag() == "?" && JsonDocument::Parse(text).has_value();
+    return is_literal ? Json::Raw(text) : Json(text);
+  }
+
  private:
   Field Child(const std::string& name, const YAML::Node& node, int line) const {
     return {reading_, node, StrCat(key_, key_.empty() ? "" : ".", name), line};
@@ -145,13 +167,23 @@ Context ReadContext(const Field& context) {
           .ns = context["namespace"].AsText()};
 }
 
+std::optional<Json> ReadPluginConfig(const Field& cluster) {
+  for (const Field& item : cluster["extensions"].Items()) {
+    if (item["name"].AsText().value == "client.authentication.k8s.io/exec") {
+      return item["extension"].AsJson();
+    }
+  }
+  return std::nullopt;
+}
+
 Cluster ReadCluster(const Field& cluster) {
   return {.server = cluster["server"].AsText(),
           .authority = ReadPem(cluster, "certificate-authority"),
           .tls_server_name = cluster["tls-server-name"].AsText(),
           .skip_tls_verify = cluster["insecure-skip-tls-verify"].AsBool(),
           .proxy_url = cluster["proxy-url"].AsText(),
-          .disable_compression = cluster["disable-compression"].AsBool()};
+          .disable_compression = cluster["disable-compression"].AsBool(),
+          .plugin_config = ReadPluginConfig(cluster)};
 }
 
 Exec ReadExec(const Field& field) {

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "pkg/base/json_writer.h"
 #include "pkg/base/status.h"
 
 // What one kubeconfig file says. Only its form is checked here: an entry that is not in use may be
@@ -38,6 +39,7 @@ struct Cluster {
   bool skip_tls_verify = false;
   Text proxy_url;
   bool disable_compression = false;
+  std::optional<Json> plugin_config;  // The extension that is meant for an exec plugin.
 };
 
 struct Exec {

@@ -274,7 +274,7 @@ TEST_F(KubeconfigTest, NamesTheKeyOfABadUser) {
            {R"(as: "a\nb")", "as: has a control character"},
            {"exec: {apiVersion: v9}", "exec.apiVersion: must be"},
            {exec + "interactiveMode: Never}", "exec.command: is missing"},
-           {exec + "command: x}", "exec.interactiveMode: must be Never or IfAvailable"},
+           {exec + "command: x}", "exec.interactiveMode: must be Never, IfAvailable or Always"},
            {exec + "command: x, interactiveMode: Always}", "exec.interactiveMode: must be"},
        }) {
     ExpectRefusal(WithEntries(user), ":4: users[0].user." + error);
@@ -341,8 +341,11 @@ TEST(Url, IsParsedOrRefused) {
             (Url{.host = "::1", .port = 6443, .path = "/k8s/c-1"}));
   EXPECT_EQ(ParseProxyUrl("me:p%40ss%@proxy").value(),
             (Url{.tls = false, .host = "proxy", .port = 80, .userinfo = "me:p@ss%"}));
-  EXPECT_EQ(ParseProxyUrl("SOCKS5://proxy/").value(),
-            (Url{.tls = false, .host = "proxy", .port = 1080, .path = "socks5h"}));
+  EXPECT_EQ(
+      ParseProxyUrl("SOCKS5://proxy/").value(),
+      (Url{.tls = false, .host = "proxy", .port = 1080, .proxy_scheme = ProxyScheme::kSocks5}));
+  EXPECT_EQ(ParseProxyUrl("https://proxy").value(),
+            (Url{.host = "proxy", .port = 443, .proxy_scheme = ProxyScheme::kHttps}));
   EXPECT_FALSE(ParseServerUrl("socks5://a"));
   for (const char* bad : {"", "https://", "ftp://a", "https://a:0", "https://a:65536",
                           "https://a:x", "https://a b", "https://a/b c", "https://a/?x",
@@ -376,8 +379,8 @@ TEST(Url, ProxyVariablesApplyUnlessTheServerIsExempt) {
                                               {"https://[fd00::1]", "fd00:0::1"}}) {
     EXPECT_FALSE(proxied(server, no_proxy)) << server << " " << no_proxy;
   }
-  EXPECT_EQ(ProxyFromEnvironment({.host = "a"}, {{"HTTPS_PROXY", "https://p"}}).status().message(),
-            "HTTPS_PROXY: the scheme https is not supported: use http or socks5");
+  EXPECT_EQ(ProxyFromEnvironment({.host = "a"}, {{"HTTPS_PROXY", "ftp://p"}}).status().message(),
+            "HTTPS_PROXY: the scheme ftp is not supported: use http, https or socks5");
 }
 
 }  // namespace

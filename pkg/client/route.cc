@@ -29,10 +29,10 @@ std::string OriginOf(const Url& url) {
   return StrCat(url.tls ? "https://" : "http://", url.HostAndPort());
 }
 
-// ParseProxyUrl leaves a scheme other than HTTP in the path.
 std::string AddressOfProxy(const Url& proxy) {
-  return proxy.path.starts_with("socks") ? StrCat(proxy.path, "://", proxy.HostAndPort())
-                                         : OriginOf(proxy);
+  // As in Go, a SOCKS proxy resolves the server's name.
+  if (proxy.proxy_scheme == ProxyScheme::kSocks5) return "socks5h://" + proxy.HostAndPort();
+  return (proxy.proxy_scheme == ProxyScheme::kHttps ? "https://" : "http://") + proxy.HostAndPort();
 }
 
 std::string PartOf(CURLU* url, CURLUPart part) {
@@ -62,7 +62,7 @@ Result<std::shared_ptr<const Route>> Route::For(const Config& config,
   if (std::shared_ptr<const Route> route = known[key].lock()) return route;
 
   const std::shared_ptr<Route> route(new Route(config));
-  if (config.server.tls) {
+  if (config.server.tls || route->HasTlsProxy()) {
     Result<ClientTls> tls = ClientTls::Load(config, credential);
     if (!tls) return tls.error();
     route->tls_ = std::move(*tls);
@@ -88,14 +88,22 @@ Route::Route(const Config& config)
   }
 }
 
-CURLcode Route::SetUp(SSL_CTX* context) const {
+// libcurl sets up the handshakes with a proxy and with the server alike. The proxy's comes first.
+bool Route::IsMeetingProxy(CURL* handle) const {
+  long tunnel_code = 0;
+  curl_easy_getinfo(handle, CURLINFO_HTTP_CONNECTCODE, &tunnel_code);
+  return HasTlsProxy() && tunnel_code == 0;
+}
+
+CURLcode Route::SetUp(CURL* handle, SSL_CTX* context) const {
+  const std::string& name = proxy_ && IsMeetingProxy(handle) ? proxy_->host : verified_name_;
   // libcurl checks the name too, but unlike Go would take it from the subject.
   X509_VERIFY_PARAM* rules = SSL_CTX_get0_param(context);
-  if (X509_VERIFY_PARAM_set1_ip_asc(rules, verified_name_.c_str()) != 1) {
-    const size_t length = verified_name_.size() - (verified_name_.ends_with('.') ? 1 : 0);
+  if (X509_VERIFY_PARAM_set1_ip_asc(rules, name.c_str()) != 1) {
+    const size_t length = name.size() - (name.ends_with('.') ? 1 : 0);
     X509_VERIFY_PARAM_set_hostflags(
         rules, X509_CHECK_FLAG_NEVER_CHECK_SUBJECT | X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-    X509_VERIFY_PARAM_set1_host(rules, verified_name_.c_str(), length);
+    X509_VERIFY_PARAM_set1_host(rules, name.c_str(), length);
   }
   ERR_clear_error();
   return tls_.ApplyTo(context).ok() ? CURLE_OK : CURLE_SSL_CERTPROBLEM;
@@ -124,7 +132,15 @@ void Route::Apply(CURL* handle, bool quiet) const {
                      login.substr(std::min(colon + 1, login.size())).c_str());
   }
   curl_easy_setopt(handle, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-  if (!server_.tls) return;
+  if (HasTlsProxy()) {
+    curl_easy_setopt(handle, CURLOPT_PROXY_SSLVERSION, CURL_SSLVERSION_TLSv1_2);
+    curl_easy_setopt(handle, CURLOPT_PROXY_SSL_VERIFYPEER, verify_ ? 1L : 0L);
+    curl_easy_setopt(handle, CURLOPT_PROXY_SSL_VERIFYHOST, verify_ ? 2L : 0L);
+    curl_easy_setopt(handle, CURLOPT_PROXY_CAINFO, nullptr);
+    curl_easy_setopt(handle, CURLOPT_PROXY_CAPATH, nullptr);
+  } else if (!server_.tls) {
+    return;
+  }
 
   curl_easy_setopt(handle, CURLOPT_SSLVERSION, CURL_SSLVERSION_TLSv1_2);
   curl_easy_setopt(handle, CURLOPT_SSL_VERIFYPEER, verify_ ? 1L : 0L);
@@ -134,8 +150,8 @@ void Route::Apply(CURL* handle, bool quiet) const {
   // A resumed session would carry one Route's certificate into another's connection.
   curl_easy_setopt(handle, CURLOPT_SSL_SESSIONID_CACHE, 0L);
   curl_easy_setopt(handle, CURLOPT_SSL_CTX_DATA, this);
-  constexpr curl_ssl_ctx_callback kSetUp = [](CURL* /*handle*/, void* context, void* self) {
-    return static_cast<Route*>(self)->SetUp(static_cast<SSL_CTX*>(context));
+  constexpr curl_ssl_ctx_callback kSetUp = [](CURL* easy, void* context, void* self) {
+    return static_cast<Route*>(self)->SetUp(easy, static_cast<SSL_CTX*>(context));
   };
   constexpr curl_ssl_ctx_callback kSetUpQuiet = [](CURL* easy, void* context, void* self) {
     SSL_CTX_set_mode(static_cast<SSL_CTX*>(context), SSL_MODE_RELEASE_BUFFERS);
@@ -168,7 +184,9 @@ Status Route::Unreachable(CURL* handle, CURLcode code, std::string_view detail) 
   curl_easy_getinfo(handle, CURLINFO_HTTP_CONNECTCODE, &proxy_code);
   curl_easy_getinfo(handle, CURLINFO_OS_ERRNO, &system_error);
   std::string cause(detail);
-  if (code == CURLE_PEER_FAILED_VERIFICATION && verdict > 1) {
+  if (code == CURLE_PEER_FAILED_VERIFICATION && IsMeetingProxy(handle)) {
+    cause = StrCat("the cluster's certificate authority must vouch for the proxy too: ", detail);
+  } else if (code == CURLE_PEER_FAILED_VERIFICATION && verdict > 1) {
     cause = StrCat("the server's certificate is not valid for ", verified_name_, ": ",
                    X509_verify_cert_error_string(verdict));
   } else if (proxy_code >= 300) {

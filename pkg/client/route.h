@@ -34,7 +34,9 @@ class Route {
 
  private:
   explicit Route(const Config& config);
-  CURLcode SetUp(SSL_CTX* context) const;
+  bool HasTlsProxy() const { return proxy_ && proxy_->proxy_scheme == ProxyScheme::kHttps; }
+  bool IsMeetingProxy(CURL* handle) const;
+  CURLcode SetUp(CURL* handle, SSL_CTX* context) const;
 
   const Url server_;
   const std::optional<Url> proxy_;

@@ -60,18 +60,24 @@ Authority SplitPort(std::string_view text) {
   return parts;
 }
 
+int UsualPortOf(const Url& url) {
+  if (url.proxy_scheme == ProxyScheme::kSocks5) return 1080;
+  return url.tls ? 443 : 80;
+}
+
 Result<Url> ParseUrl(std::string_view text, bool of_proxy) {
   Url url{.tls = false};
-  bool socks = false;
   text = Trim(text);
   if (const size_t end = text.find("://"); end != kNone) {
     const std::string scheme = ToLower(text.substr(0, end));
-    url.tls = scheme == "https" && !of_proxy;
-    socks = of_proxy && (scheme == "socks5" || scheme == "socks5h");
+    url.tls = scheme == "https";
+    const bool socks = of_proxy && (scheme == "socks5" || scheme == "socks5h");
+    if (socks) url.proxy_scheme = ProxyScheme::kSocks5;
+    if (of_proxy && url.tls) url.proxy_scheme = ProxyScheme::kHttps;
     if (scheme != "http" && !url.tls && !socks) {
       return Invalid(StrCat("the scheme ", ConsistsOf(scheme, "+") ? scheme + " " : "",
                             "is not supported: use ",
-                            of_proxy ? "http or socks5" : "https or http"));
+                            of_proxy ? "http, https or socks5" : "https or http"));
     }
     text.remove_prefix(end + 3);
   }
@@ -81,10 +87,7 @@ Result<Url> ParseUrl(std::string_view text, bool of_proxy) {
   if (!ConsistsOf(path, "/-._~%:@!$&'()*+,;=")) {
     return Invalid("the URL's path has a query, or a character that needs percent-encoding");
   }
-  url.path = path.substr(0, path.find_last_not_of('/') + 1);
-  // A proxy has no use for a path, which so carries libcurl's name of a scheme other than HTTP.
-  // As in Go, a SOCKS proxy resolves the server's name.
-  if (of_proxy) url.path = socks ? "socks5h" : "";
+  if (!of_proxy) url.path = path.substr(0, path.find_last_not_of('/') + 1);
   if (const size_t at = authority.rfind('@'); at != kNone) {
     url.userinfo = PercentDecode(authority.substr(0, at));
     authority.remove_prefix(at + 1);
@@ -95,8 +98,7 @@ Result<Url> ParseUrl(std::string_view text, bool of_proxy) {
                                                      : !host.empty() && ConsistsOf(host, "-._");
   if (!valid_host) return Invalid("the URL has no valid host");
   url.host = ToLower(host);
-  const int usual_port = socks ? 1080 : url.tls ? 443 : 80;
-  url.port = port.empty() ? usual_port : ParseNumber<std::uint16_t>(port).value_or(0);
+  url.port = port.empty() ? UsualPortOf(url) : ParseNumber<std::uint16_t>(port).value_or(0);
   if (url.port == 0) return Invalid("the URL's port is not between 1 and 65535");
   return url;
 }

@@ -236,10 +236,18 @@ Result<Response> Respond(std::span<const std::string> arguments, const std::stri
 }  // namespace
 
 Result<client::CommandConfig> LoadAccess(const Question& question, Clock& clock) {
-  Result<client::CommandConfig> config = client::LoadCommandConfig(
-      {.kubeconfig = question.kubeconfig, .context = question.context}, clock);
+  const bool has_terminal = isatty(STDIN_FILENO) == 1;
+  Result<client::CommandConfig> config =
+      client::LoadCommandConfig({.kubeconfig = question.kubeconfig,
+                                 .context = question.context,
+                                 .has_terminal = has_terminal},
+                                clock);
   if (!config) return config;
   if (Status status = Impersonate(question, config->config); !status.ok()) return status;
+  // A plugin may ask questions. They come before any time-out runs or any progress is shown.
+  if (has_terminal && config->config.server.tls && config->config.credentials) {
+    if (const auto login = config->config.credentials->Get({}); !login) return login.error();
+  }
   return config;
 }
 

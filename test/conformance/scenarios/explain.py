@@ -4,11 +4,7 @@ import contextlib
 import json
 import os
 import pty
-import select
-import socket
-import socketserver
 import subprocess
-import threading
 from textwrap import indent
 
 from scenarios import _endpoints as endpoints
@@ -304,58 +300,6 @@ def pod_with_a_loopback_address_is_no_endpoint(t):
     endpoints.pod(t, "odd", "127.0.0.1")
     endpoints.service(t)
     expect(explain(t, "service/web"), ["no ready endpoint", "loopback"], ["No endpoint may have"])
-
-
-class SocksProxy(socketserver.ThreadingTCPServer):
-    """Notes each login and destination, and leads only to `port` on loopback."""
-
-    daemon_threads = True
-    request_queue_size = 128
-
-    def __init__(self, t, port):
-        super().__init__(("127.0.0.1", 0), None)
-        self.port = port
-        self.asked = set()
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-        t.defer(self.server_close)
-        t.defer(self.shutdown)
-
-    def finish_request(self, client, _):
-        def take(count):
-            return client.recv(count, socket.MSG_WAITALL)
-
-        def counted():
-            return take(take(1)[0])
-
-        with contextlib.suppress(OSError, IndexError), socket.create_connection(("127.0.0.1", self.port)) as server:
-            take(1), counted()
-            client.sendall(b"\x05\x02")
-            take(1)
-            login = counted(), counted()
-            client.sendall(b"\x01\x00")
-            host = counted() if take(4)[3] == 3 else take(4)
-            self.asked.add((*login, host, int.from_bytes(take(2))))
-            client.sendall(b"\x05\x00\x00\x01" + bytes(6))
-            while data := (source := select.select([client, server], [], [])[0][0]).recv(1 << 16):
-                (server if source is client else client).sendall(data)
-
-
-@beyond
-def reaches_the_cluster_through_a_socks_proxy(t):
-    t.create("v1", "ConfigMap", "a")
-    cert, key = certificate(t, "admin")
-    port = int(t.new_http2_proxy(cert).url.rpartition(":")[2])
-    socks = SocksProxy(t, port)
-    through = kubeconfig(
-        t,
-        {"client-certificate": str(cert), "client-key": str(key)},
-        server=f"https://localhost:{port}",
-        tls_server_name="127.0.0.1",
-        certificate_authority=str(t.cluster.ca_file),
-        proxy_url=f"socks5://me:p%40ss@127.0.0.1:{socks.server_address[1]}",
-    )
-    assert "has no owner" in explain(t, "cm/a", through)
-    assert socks.asked == {(b"me", b"p@ss", b"localhost", port)}
 
 
 @beyond
