@@ -10,6 +10,9 @@
 namespace skiff::controller::autoscaler {
 namespace {
 
+// A slow API server can stretch a pass for minutes, and the load may be back by then.
+constexpr Duration kReadingsLifetime = 8s;
+
 struct CountAndTime {
   metrics::Family count;
   metrics::Family seconds;
@@ -158,6 +161,7 @@ Decision Pass::DecideByMetrics() {
     readings.push_back(usable.ok() ? all_.metrics.Read(metric.source, ns, query, stop_) : usable);
     took.push_back(all_.clock.Now() - began);
   }
+  metrics_read_ = all_.clock.SinceBoot();
   std::vector<Result<Proposal>> proposals;
   const auto decide = [&] {
     proposals.clear();
@@ -231,6 +235,10 @@ Result<Pass::Scaling> Pass::TryToRescale(const Decision& decision, bool again) {
   autoscaler_ = *live;
 
   const std::int32_t size = decision.size.value();
+  if (size < scale_.replicas && metrics_read_ &&
+      all_.clock.SinceBoot() - *metrics_read_ > kReadingsLifetime) {
+    return Failed("the API server is so slow that the metrics are too old to scale down by");
+  }
   const Status outcome =
       policy::WriteScale(all_.client, resource_, TargetKey(), scale_, size,
                          StrCat("from ", scale_.replicas, " to ", size, ": ", decision.why), stop_);

@@ -61,6 +61,7 @@ class Pass {
   api::Resource resource_;
   policy::Scale scale_;
   api::LabelSelector selector_;
+  std::optional<Duration> metrics_read_;  // By Clock::SinceBoot.
   // For the metrics.
   std::string_view action_ = "none";
   std::string_view error_ = "none";
