@@ -232,7 +232,7 @@ TEST_F(KubeconfigTest, NamesTheKeyOfABadCluster) {
            {"server: 'https://me:secret@a'", "server: a user name"},
            {"server: 'a:6443', certificate-authority: x", "server: must start with https://"},
            {server + "insecure-skip-tls-verify: 2", "insecure-skip-tls-verify: expected true or"},
-           {server + "proxy-url: 'https://me:secret@p'", "proxy-url: the scheme https is not"},
+           {server + "proxy-url: 'ftp://me:secret@p'", "proxy-url: the scheme ftp is not"},
            {server + "certificate-authority: absent",
             "certificate-authority: " + folder.path() + "/absent: No such file"},
            {server + "certificate-authority: empty",
