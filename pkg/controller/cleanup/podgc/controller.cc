@@ -7,6 +7,7 @@
 #include "pkg/base/parallel.h"
 #include "pkg/base/strings.h"
 #include "pkg/controller/pod_disruption.h"
+#include "pkg/controller/pod_indexes.h"
 
 namespace skiff::controller::podgc {
 namespace {
@@ -23,6 +24,23 @@ constexpr Duration kSeriesLingers = 5min;
 // How long one read proves a node absent: a restore of etcd can bring it back.
 constexpr Duration kProofLifetime = 2s;
 constexpr size_t kPodsAtOnce = 16;
+
+const cache::IndexKey& Bound() {
+  static const cache::IndexKey kKey{.first = "bound"};
+  return kKey;
+}
+
+const cache::IndexKey& Ending() {
+  static const cache::IndexKey kKey{.first = "ending"};
+  return kKey;
+}
+
+std::vector<cache::IndexKey> StatesOf(const api::Pod& pod) {
+  std::vector<cache::IndexKey> states;
+  if (!pod.node_name.empty()) states.push_back(Bound());
+  if (pod.finished() || pod.meta.terminating()) states.push_back(Ending());
+  return states;
+}
 
 std::string FailedRead(const Symbol& node) {
   return StrCat("cannot read node ", node, ", so its pods stay");
@@ -41,11 +59,11 @@ void DeletionCounts::Note(const Symbol& ns, const Rule& rule, bool failed, Insta
   count.latest = now;
 }
 
-void DeletionCounts::DropIdle(const Pods& all_pods, Instant now) {
+void DeletionCounts::DropIdle(const cache::Lister<api::Pod>& pods, Instant now) {
   const MutexLock lock(mutex_);
   if (counts_.empty()) return;
   std::unordered_set<Symbol> inhabited;
-  for (const auto& pod : all_pods) inhabited.insert(pod->meta.ns);
+  for (const auto& pod : pods.List()) inhabited.insert(pod->meta.ns);
   std::erase_if(counts_, [&](const auto& entry) {
     return !inhabited.contains(entry.first.first) && now - entry.second.latest >= kSeriesLingers;
   });
@@ -63,6 +81,8 @@ void DeletionCounts::Report(metrics::Scrape& scrape) {
 
 PodGc::PodGc(Context& context)
     : pods_(context.Require<api::Pod>()),
+      pods_by_node_(IndexPodsByNode(pods_)),
+      pods_by_state_(pods_.AddIndex("podgc", StatesOf)),
       nodes_(context.Require<api::Node>()),
       client_(context.client),
       clock_(context.clock),
@@ -83,12 +103,21 @@ void PodGc::Run(const std::stop_token& stop) {
   loop_.queue().Add({});
 }
 
+// A running pod is garbage only if its node is missing, and counting tells that none is. A change
+// between the counts can at worst begin a quarantine anew.
+Pods PodGc::Candidates() const {
+  size_t on_nodes = 0;
+  for (const auto& node : nodes_.List())
+    on_nodes += pods_by_node_.Count({.first = node->meta.name});
+  return on_nodes == pods_by_state_.Count(Bound()) ? pods_by_state_.Lookup(Ending()) : pods_.List();
+}
+
 void PodGc::Sweep(const std::stop_token& stop) {
-  const Pods all_pods = pods_.List();
-  counts_.DropIdle(all_pods, clock_.Now());
+  counts_.DropIdle(pods_, clock_.Now());
   std::optional<Time> expiry;
   if (ttl_ > 0s) expiry = clock_.WallNow() - std::chrono::ceil<Time::duration>(ttl_);
-  const Garbage garbage = FindGarbage(all_pods, nodes_.List(), threshold_, expiry);
+  const Pods candidates = Candidates();
+  const Garbage garbage = FindGarbage(candidates, nodes_.List(), threshold_, expiry);
   ForEachInParallel(garbage.terminated.size(), kPodsAtOnce, [&](size_t index) {
     ForceDelete(*garbage.terminated[index], kTerminated, stop);
   });

@@ -33,7 +33,7 @@ class DeletionCounts {
 
   void Note(const Symbol& ns, const Rule& rule, bool failed, Instant now);
   // Where namespaces come and go, their series would otherwise pile up for ever.
-  void DropIdle(const Pods& all_pods, Instant now);
+  void DropIdle(const cache::Lister<api::Pod>& pods, Instant now);
 
  private:
   struct Count {
@@ -60,6 +60,7 @@ class PodGc final : public Controller {
   void Sweep(const std::stop_token& stop);
 
  private:
+  Pods Candidates() const;
   void CollectOutOfService(const Symbol& node, const Pods& pods, const std::stop_token& stop);
   void CollectOrphans(const PodsByNode& orphans, const std::stop_token& stop);
   void CollectIfNodeIsGone(const Symbol& node, const Pods& pods, const std::stop_token& stop);
@@ -67,6 +68,8 @@ class PodGc final : public Controller {
   Status Send(const api::ObjectKey& key, const ForceDeletion& plan, const std::stop_token& stop);
 
   const cache::Lister<api::Pod> pods_;
+  const cache::Index<api::Pod> pods_by_node_;
+  const cache::Index<api::Pod> pods_by_state_;
   const cache::Lister<api::Node> nodes_;
   client::Client& client_;
   Clock& clock_;
