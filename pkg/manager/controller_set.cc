@@ -148,8 +148,10 @@ bool ControllerSet::WaitForRequired(const Member& member) {
 void ControllerSet::WaitForOptional(const Member& member) {
   const std::stop_token stop = stop_.get_token();
   const Instant deadline = clock_.Now() + kOptionalPatience;
-  for (const auto& informer :
-       member.definition->watches_every_resource ? informers_->All() : member.asked_for) {
+  const bool watches_all = member.definition->watches_every_resource;
+  for (const auto& informer : watches_all ? informers_->All() : member.asked_for) {
+    // A cache of some of a resource's objects is another controller's, and may wait for a bookmark.
+    if (watches_all && informer->Name() != informer->resource().Name()) continue;
     while ((informer->HasSynced() || informer->IsOptional()) &&
            !informer->WaitForProof(stop, clock_.Now() + kFailurePoll)) {
       if (stop.stop_requested() || informer->HasEnded() || informer->health().unserved) break;
