@@ -49,6 +49,7 @@ def prepare_daemons(rig: WholeRig) -> None:
         daemons = deployment(f"agent-{index}", 0)
         del daemons["spec"]["replicas"]
         rig.api.post("/apis/apps/v1/namespaces/kube-system/daemonsets", daemons)
+    rig.workload.labelled_sets = True
     production.prepare(rig)
 
 
@@ -140,7 +141,7 @@ def prepare_releases(rig: WholeRig) -> None:
 
 
 def prepare_own_labels(rig: WholeRig) -> None:
-    rig.workload.own_labels = True
+    rig.workload.own_labels = rig.workload.labelled_sets = True
     production.prepare(rig)
 
 

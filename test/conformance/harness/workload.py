@@ -95,6 +95,8 @@ class Workload:
         self.services = pods // PODS_PER_SERVICE
         self.pods = self.services * PODS_PER_SERVICE
         self.own_labels = False  # Whether each pod has a label of its own, as those of StatefulSets and Jobs do.
+        # Without labels, a ReplicaSet is disowned by its Deployment, which makes a second one if its controller runs.
+        self.labelled_sets = False
         self._copier = copier
 
     def create(self) -> None:
@@ -188,10 +190,9 @@ class Workload:
         scaled = {"replicas": PODS_PER_SERVICE, "selector": {"matchLabels": selector}, "template": _pod_template(name)}
         apps = f"/apis/apps/v1/namespaces/{namespace}"
         deployment = self.api.post(f"{apps}/deployments", {"metadata": {"name": name}, "spec": scaled})
-        replicas = self.api.post(
-            f"{apps}/replicasets",
-            {"metadata": {"name": f"{name}-7d9c5b6f4", "ownerReferences": owned_by(deployment)}, "spec": scaled},
-        )
+        meta = {"name": f"{name}-7d9c5b6f4", "ownerReferences": owned_by(deployment)}
+        meta["labels"] = selector if self.labelled_sets else {}
+        replicas = self.api.post(f"{apps}/replicasets", {"metadata": meta, "spec": scaled})
         config = {"metadata": {"name": name}, "data": {"config.yaml": digest(name) * 16}}
         self.api.post(f"/api/v1/namespaces/{namespace}/configmaps", config)
         self.create_service(namespace, name, selector)
