@@ -2,11 +2,16 @@
 
 #include <algorithm>
 
+#include "pkg/api/codec_templates.h"
 #include "pkg/api/ip.h"
 #include "pkg/api/pod_wire.h"
 #include "pkg/base/strings.h"
 
 namespace skiff::api {
+
+static_assert(sizeof(Pod) <= 168, "with its counts, a pod should fit 192 bytes of heap");
+
+template const ObjectType& TypeOf<Pod>();
 
 const PodResources& Pod::resources() const {
   static const PodResources kNone;
@@ -193,6 +198,9 @@ PodProgress ProgressOf(const Rest& rest, const std::vector<Text>& sidecars) {
 
 void Derive(const Rest& rest, Pod& pod) {
   const std::vector<Text> sidecars = SortedSidecars(rest.spec);
+  pod.deletion_grace_seconds = rest.deletion_grace_seconds;
+  pod.termination_grace_seconds = rest.termination_grace_seconds;
+  pod.start_time = rest.start_time;
   pod.ports = NamedPorts(rest.spec);
   pod.tolerations = NoExecuteTolerations(rest.spec);
   if (pod.node_name.empty()) pod.affinity_node = AffinityNode(rest.spec);

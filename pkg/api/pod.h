@@ -2,6 +2,7 @@
 
 #include "pkg/api/meta.h"
 #include "pkg/api/pod_parts.h"
+#include "pkg/base/compact_optional.h"
 
 namespace skiff::api {
 
@@ -40,10 +41,10 @@ struct Toleration {
 struct Pod : Object {
   static inline const Resource kResource{.version = "v1", .plural = "pods", .kind = "Pod"};
 
-  StringMap labels;
   std::int64_t generation = 0;
   Time creation_time;
-  std::optional<std::int64_t> deletion_grace_seconds;
+  CompactOptional<std::int64_t> deletion_grace_seconds;
+  StringMap labels;
 
   Symbol node_name;
   Symbol hostname;
@@ -52,7 +53,7 @@ struct Pod : Object {
   SharedList<ContainerPort> ports;
   // Those that can match a NoExecute taint, in order.
   SharedList<Toleration> tolerations;
-  std::optional<std::int64_t> termination_grace_seconds;
+  CompactOptional<std::int64_t> termination_grace_seconds;
   // Of an unbound pod: the one node that its required affinity names, as a DaemonSet's does.
   Symbol affinity_node;
   SharedList<PodVolume> volumes;  // Only those of a PodVolume::Kind.
@@ -64,13 +65,12 @@ struct Pod : Object {
   SharedList<Disruption> disruption;      // None or one.
   SharedList<DeletionRank> rank;          // None where it is all zeros, or one.
   SharedList<PodProgress> progress_part;  // None or one.
-  std::optional<Time> start_time;
-  std::optional<Time> ready_transition_time;
-  // PodScheduled's lastTransitionTime. The next members fit into its padding.
-  [[no_unique_address]] std::optional<Time> scheduled_time;
   ConditionStatus ready = ConditionStatus::kAbsent;
   bool evicted = false;        // status.reason is Evicted.
   bool still_running = false;  // It is terminating, and some container runs.
+  CompactOptional<Time> start_time;
+  CompactOptional<Time> ready_transition_time;
+  CompactOptional<Time> scheduled_time;  // PodScheduled's lastTransitionTime.
 
   static void Describe(auto& f, auto& pod);  // In pod_wire.h.
 

@@ -249,6 +249,9 @@ struct State {
 
 struct Rest {
   MapOf<Text> annotations;
+  std::optional<std::int64_t> deletion_grace_seconds;
+  std::optional<std::int64_t> termination_grace_seconds;
+  std::optional<Time> start_time;
   Spec spec;
   State status;
 };
@@ -267,12 +270,12 @@ void Pod::Describe(auto& f, auto& pod) {
     ObjectMeta::Describe(meta, pod.meta);
     meta.Field(7, "generation", pod.generation);
     meta.Field(8, "creationTimestamp", pod.creation_time);
-    meta.Field(10, "deletionGracePeriodSeconds", pod.deletion_grace_seconds);
+    meta.Field(10, "deletionGracePeriodSeconds", rest.deletion_grace_seconds);
     meta.Field(11, "labels", pod.labels);
     meta.Field(12, "annotations", rest.annotations);
   });
   f.Nested(2, "spec", [&](auto& spec) {
-    spec.Field(4, "terminationGracePeriodSeconds", pod.termination_grace_seconds);
+    spec.Field(4, "terminationGracePeriodSeconds", rest.termination_grace_seconds);
     spec.Field(10, "nodeName", pod.node_name);
     spec.Field(16, "hostname", pod.hostname);
     spec.Field(17, "subdomain", pod.subdomain);
@@ -280,7 +283,7 @@ void Pod::Describe(auto& f, auto& pod) {
   });
   f.Nested(3, "status", [&](auto& status) {
     status.Field(1, "phase", pod.phase);
-    status.Field(7, "startTime", pod.start_time);
+    status.Field(7, "startTime", rest.start_time);
     pod_wire::State::Describe(status, rest.status);
   });
   pod_wire::Derive(rest, pod);

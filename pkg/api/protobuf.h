@@ -20,7 +20,7 @@ struct Field {
 // A field's head is at most two varints.
 inline constexpr size_t kMaxHeadBytes = 20;
 
-inline bool TakeVarint(std::string_view& rest, std::uint64_t& value) {
+inline bool TakeLongVarint(std::string_view& rest, std::uint64_t& value) {
   value = 0;
   for (size_t i = 0; i < rest.size() && i < kMaxHeadBytes / 2; ++i) {
     const auto byte = static_cast<std::uint8_t>(rest[i]);
@@ -33,8 +33,16 @@ inline bool TakeVarint(std::string_view& rest, std::uint64_t& value) {
   return false;
 }
 
+[[gnu::always_inline]] inline bool TakeVarint(std::string_view& rest, std::uint64_t& value) {
+  if (rest.empty() || static_cast<std::uint8_t>(rest[0]) >= 0x80)
+    return TakeLongVarint(rest, value);
+  value = static_cast<std::uint8_t>(rest[0]);
+  rest.remove_prefix(1);
+  return true;
+}
+
 // Reads all of a field but its bytes. False where `rest` is cut short or malformed.
-inline bool TakeHead(std::string_view& rest, Field& field) {
+[[gnu::always_inline]] inline bool TakeHead(std::string_view& rest, Field& field) {
   std::uint64_t tag = 0;
   if (!TakeVarint(rest, tag)) return false;
   field.number = tag >> 3U;
@@ -47,7 +55,7 @@ inline bool TakeHead(std::string_view& rest, Field& field) {
   return field.type == WireType::kFixed64 || field.type == WireType::kFixed32;
 }
 
-inline bool TakeField(std::string_view& rest, Field& field) {
+[[gnu::always_inline]] inline bool TakeField(std::string_view& rest, Field& field) {
   if (!TakeHead(rest, field)) return false;
   const size_t length = field.type == WireType::kVarint ? 0 : field.value;
   if (length > rest.size()) return false;

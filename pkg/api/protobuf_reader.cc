@@ -13,15 +13,11 @@ ProtobufReader::ProtobufReader(std::string_view message, Reading& reading)
       reading_.Check(false, "a message's framing");
       return;
     }
-    Extent& extent = extents_[std::min<size_t>(wire.number, kIndexed - 1)];
-    if (extent.end == 0) extent.begin = begin;
-    extent.end = static_cast<std::uint32_t>(message.size() - rest.size());
+    const size_t index = IndexOf(wire.number);
+    if (!Has(index)) extents_[index].begin = begin;
+    extents_[index].end = static_cast<std::uint32_t>(message.size() - rest.size());
+    present_ |= std::uint64_t{1} << index;
   }
-}
-
-std::string_view ProtobufReader::Stretch(unsigned number) const {
-  const Extent& extent = extents_[std::min<size_t>(number, kIndexed - 1)];
-  return message_.substr(extent.begin, extent.end - extent.begin);
 }
 
 size_t ProtobufReader::Count(unsigned number) const {

@@ -64,7 +64,7 @@ class ProtobufReader : public FieldReader<ProtobufReader> {
 
  private:
   using Wire = protobuf::Field;
-  static constexpr size_t kIndexed = 32;
+  static constexpr size_t kIndexed = 64;
 
   // One pass checks the whole message, and notes where each field with a low number lies.
   ProtobufReader(std::string_view message, Reading& reading);
@@ -79,13 +79,20 @@ class ProtobufReader : public FieldReader<ProtobufReader> {
     return wire.type == protobuf::WireType::kBytes && ReadMessage(wire.bytes, reading_, describe);
   }
 
-  // From the first occurrence of that field to the end of its last one.
-  std::string_view Stretch(unsigned number) const;
+  static size_t IndexOf(std::uint64_t number) { return number < kIndexed ? number : kIndexed - 1; }
+  bool Has(size_t index) const { return ((present_ >> index) & 1U) != 0; }
+  // From the first occurrence of that field to the end of its last one. REQUIRES: it Has that.
+  std::string_view Stretch(unsigned number) const {
+    const Extent& extent = extents_[IndexOf(number)];
+    return {message_.data() + extent.begin, extent.end - extent.begin};
+  }
   size_t Count(unsigned number) const;
   // Takes the next occurrence from a Stretch.
   static bool Next(std::string_view& rest, unsigned number, Wire& wire);
 
+  // False where there is nothing to read.
   bool Reserve(unsigned number, auto& entries) {
+    if (!Has(IndexOf(number))) return false;
     const size_t count = Count(number);
     if (!reading_.AddEntries(count)) return false;
     entries.reserve(count);
@@ -93,8 +100,9 @@ class ProtobufReader : public FieldReader<ProtobufReader> {
   }
 
   void ForEach(unsigned number, std::string_view name, const auto& read) {
+    if (!Has(IndexOf(number))) return;
     Wire wire;
-    for (std::string_view rest = Stretch(number); Next(rest, number, wire);) {
+    for (std::string_view rest = Stretch(number); !rest.empty() && Next(rest, number, wire);) {
       reading_.Check(read(wire), name);
     }
   }
@@ -125,13 +133,14 @@ class ProtobufReader : public FieldReader<ProtobufReader> {
   static bool ReadValue(const Wire& wire, TemplateFingerprint& value);
 
   struct Extent {
-    std::uint32_t begin = 0;
-    std::uint32_t end = 0;
+    std::uint32_t begin;
+    std::uint32_t end;
   };
 
   std::string_view message_;
   Reading& reading_;
-  std::array<Extent, kIndexed> extents_{};  // The last one serves all higher numbers too.
+  std::uint64_t present_ = 0;             // A bit for each extent that is set.
+  std::array<Extent, kIndexed> extents_;  // The last one serves all higher numbers too.
 };
 
 }  // namespace skiff::api

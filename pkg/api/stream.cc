@@ -17,17 +17,27 @@ class Pending {
  public:
   // `take` removes whole pieces from the front of what it is given, and refuses one too large.
   Status Feed(std::string_view bytes, const auto& take) {
-    const bool continued = !kept_.empty();
-    if (continued) bytes = kept_.append(bytes);
+    while (!kept_.empty() && !bytes.empty()) {
+      // Only about as much is copied as ends the piece.
+      const std::string_view added = bytes.substr(0, std::max(kept_.size(), kLeastCopy));
+      std::string_view rest = kept_.append(added);
+      if (Status status = take(rest); !status.ok()) return status;
+      const bool ended = rest.size() <= added.size();
+      bytes.remove_prefix(added.size() - (ended ? rest.size() : 0));
+      kept_.erase(0, kept_.size() - (ended ? 0 : rest.size()));
+    }
+    if (!kept_.empty()) return {};
     if (Status status = take(bytes); !status.ok()) return status;
     // A new string, so that an idle watch does not keep the room of its largest object.
-    if (!continued || bytes.size() < kept_.size()) std::string(bytes).swap(kept_);
+    std::string(bytes).swap(kept_);
     return {};
   }
 
   bool empty() const { return kept_.empty(); }
 
  private:
+  static constexpr size_t kLeastCopy = 4096;
+
   std::string kept_;
 };
 

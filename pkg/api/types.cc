@@ -1,4 +1,4 @@
-// Each type that is decoded, and each that is encoded.
+// Each type that is decoded, and each that is encoded. A pod has pod.cc, which is built for speed.
 
 #include "pkg/api/api_service.h"
 #include "pkg/api/codec_templates.h"
@@ -8,7 +8,6 @@
 #include "pkg/api/lease.h"
 #include "pkg/api/namespace.h"
 #include "pkg/api/node.h"
-#include "pkg/api/pod_wire.h"
 #include "pkg/api/replica_set.h"
 #include "pkg/api/service.h"
 
@@ -23,7 +22,6 @@ template const ObjectType& TypeOf<Lease>();
 template const ObjectType& TypeOf<Namespace>();
 template const ObjectType& TypeOf<Node>();
 template const ObjectType& TypeOf<Object>();
-template const ObjectType& TypeOf<Pod>();
 template const ObjectType& TypeOf<ReplicaSet>();
 template const ObjectType& TypeOf<ReplicationController>();
 template const ObjectType& TypeOf<Service>();

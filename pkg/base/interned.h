@@ -8,109 +8,108 @@
 #include <span>
 #include <utility>
 
+#include "pkg/base/slabs.h"
+
 // The storage behind Symbol and SharedList: arrays that are stored once, however many hold them,
 // and freed with their last holder.
 namespace skiff::interned {
 
-// Its elements follow it in the same allocation. Most blocks are a few bytes long, so the header is
-// kept to 16: the size of a long one stands before it.
+// Its elements follow it. Most blocks are a few bytes long, so this is kept to 8: the size of a
+// long one stands between it and the elements.
 struct Block {
   static constexpr std::uint32_t kHashMask = (1U << 24U) - 1;
   static constexpr std::uint32_t kLong = 255;
 
-  // With room for `size` elements that take `bytes` in all.
-  static Block* Allocate(size_t size, size_t bytes);
-  static void Free(Block* block);
-
-  size_t size() const {
-    return short_size < kLong ? short_size : *(reinterpret_cast<const size_t*>(this) - 1);
+  [[gnu::always_inline]] static Block& At(slabs::Address address) {
+    return *static_cast<Block*>(slabs::Resolve(address));
   }
+  [[gnu::always_inline]] size_t size() const {
+    return short_size < kLong ? short_size : *reinterpret_cast<const size_t*>(this + 1);
+  }
+  [[gnu::always_inline]] void* elements() { return this + (short_size < kLong ? 1 : 2); }
 
-  Block* next = nullptr;  // In its bucket of the table.
   std::atomic<std::uint32_t> holders = 1;
   std::uint32_t hash : 24 = 0;
   std::uint32_t short_size : 8 = kLong;
+};
+static_assert(sizeof(Block) == sizeof(size_t));
+
+struct ElementType {
+  size_t bytes;
+  bool (*equal)(const void* a, const void* b, size_t count);
+  void (*copy)(const void* from, size_t count, void* to);
+  void (*destroy)(void* elements, size_t count);
 };
 
 // The blocks of one element type. Thread-safe.
 class Table {
  public:
-  using Equals = bool (*)(const Block& block, const void* elements);
-  using Make = Block* (*)(const void* elements, size_t size);
-
-  Table(Equals equals, Make make);
+  explicit Table(ElementType type);
   ~Table();
 
-  Block* Acquire(const void* elements, size_t size, size_t hash);
-  // True where that was the last holder, who then frees the block.
-  bool Release(Block* block);
+  slabs::Address Acquire(const void* elements, size_t size, size_t hash);
+  static void Retain(slabs::Address address) noexcept;
+  void Release(slabs::Address address) noexcept;
   size_t size() const;
 
  private:
   struct Shard;
   Shard& ShardOf(std::uint32_t hash) const;
+  slabs::Address Make(const void* elements, size_t size, std::uint32_t hash) const;
 
-  Equals equals_;
-  Make make_;
+  const ElementType type_;
   std::unique_ptr<Shard[]> shards_;  // NOLINT(modernize-avoid-c-arrays): Shard is incomplete here.
 };
 
-// A counted reference to the one copy of an array of T. Null for the empty array.
+// A counted reference to the one copy of an array of T. 0 for the empty array.
 template <class T>
 class Handle {
  public:
   Handle() = default;
   Handle(std::span<const T> elements, size_t hash)
-      : block_(elements.empty() ? nullptr
-                                : table().Acquire(elements.data(), elements.size(), hash)) {}
-  Handle(const Handle& other) : block_(other.block_) {
-    if (block_ != nullptr) block_->holders.fetch_add(1, std::memory_order_relaxed);
-  }
-  Handle(Handle&& other) noexcept : block_(std::exchange(other.block_, nullptr)) {}
+      : address_(elements.empty() ? 0 : table().Acquire(elements.data(), elements.size(), hash)) {}
+  Handle(const Handle& other) noexcept : address_(other.address_) { Table::Retain(address_); }
+  Handle(Handle&& other) noexcept : address_(std::exchange(other.address_, 0)) {}
   Handle& operator=(Handle other) noexcept {
-    std::swap(block_, other.block_);
+    std::swap(address_, other.address_);
     return *this;
   }
   ~Handle() {
-    if (block_ != nullptr) Release(block_);
+    if (address_ != 0) Release(address_);
   }
 
-  const T* data() const { return block_ == nullptr ? nullptr : ElementsOf(*block_); }
-  size_t size() const { return block_ == nullptr ? 0 : block_->size(); }
-  size_t hash() const { return block_ == nullptr ? 0 : block_->hash; }
+  const T* data() const {
+    static_assert(alignof(T) <= slabs::kUnit);
+    return address_ == 0 ? nullptr : static_cast<const T*>(Block::At(address_).elements());
+  }
+  size_t size() const { return address_ == 0 ? 0 : Block::At(address_).size(); }
+  bool empty() const { return address_ == 0; }
+  size_t hash() const { return address_ == 0 ? 0 : Block::At(address_).hash; }
   bool operator==(const Handle&) const = default;
 
   static Table& table() {
     // Never destroyed: a static holder may outlive any static table.
-    static auto* const kTable = new Table(&Equals, &Make);
+    static auto* const kTable =
+        new Table({.bytes = sizeof(T), .equal = &Equal, .copy = &Copy, .destroy = &Destroy});
     return *kTable;
   }
 
  private:
-  static const T* ElementsOf(const Block& block) {
-    static_assert(alignof(T) <= alignof(Block));
-    return reinterpret_cast<const T*>(&block + 1);
+  static bool Equal(const void* a, const void* b, size_t count) {
+    const auto* first = static_cast<const T*>(a);
+    return std::equal(first, first + count, static_cast<const T*>(b));
+  }
+  static void Copy(const void* from, size_t count, void* to) {
+    std::uninitialized_copy_n(static_cast<const T*>(from), count, static_cast<T*>(to));
+  }
+  static void Destroy(void* elements, size_t count) {
+    std::destroy_n(static_cast<T*>(elements), count);
+  }
+  [[gnu::noinline]] static void Release(slabs::Address address) noexcept {
+    table().Release(address);
   }
 
-  static bool Equals(const Block& block, const void* elements) {
-    return std::equal(ElementsOf(block), ElementsOf(block) + block.size(),
-                      static_cast<const T*>(elements));
-  }
-
-  static Block* Make(const void* elements, size_t size) {
-    Block* block = Block::Allocate(size, size * sizeof(T));
-    std::uninitialized_copy_n(static_cast<const T*>(elements), size,
-                              const_cast<T*>(ElementsOf(*block)));
-    return block;
-  }
-
-  [[gnu::noinline]] static void Release(Block* block) {
-    if (!table().Release(block)) return;
-    std::destroy_n(ElementsOf(*block), block->size());
-    Block::Free(block);
-  }
-
-  Block* block_ = nullptr;
+  slabs::Address address_ = 0;
 };
 
 }  // namespace skiff::interned

@@ -9,7 +9,7 @@
 
 namespace skiff {
 
-// An immutable list, the size of a pointer. Equal lists share one copy, as the pods of a
+// An immutable list in four bytes. Equal lists share one copy, as the pods of a
 // Deployment do their owners and tolerations. T needs == and a hash.
 template <class T>
 class SharedList {
@@ -25,7 +25,7 @@ class SharedList {
   const T* begin() const { return items_.data(); }
   const T* end() const { return begin() + size(); }
   size_t size() const { return items_.size(); }
-  bool empty() const { return size() == 0; }
+  bool empty() const { return items_.empty(); }
   const T& operator[](size_t index) const { return begin()[index]; }
   std::vector<T> ToVector() const { return {begin(), end()}; }
 

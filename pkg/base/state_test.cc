@@ -2,13 +2,18 @@
 
 #include <algorithm>
 #include <array>
+#include <random>
+#include <set>
 #include <thread>
 
 #include "pkg/base/backoff.h"
 #include "pkg/base/clock.h"
+#include "pkg/base/compact_optional.h"
+#include "pkg/base/id_table.h"
 #include "pkg/base/lru.h"
 #include "pkg/base/parallel.h"
 #include "pkg/base/shared_list.h"
+#include "pkg/base/slabs.h"
 #include "pkg/base/status.h"
 #include "pkg/base/strings.h"
 #include "pkg/base/symbol.h"
@@ -53,6 +58,59 @@ TEST(Symbol, ThreadsMayMakeAndDropTheSameOnes) {
     }
   });
   EXPECT_EQ(Symbol::Count(), before);
+}
+
+TEST(Slabs, BlocksNeverOverlapAsTheyComeAndGo) {
+  std::mt19937 random(1);
+  std::vector<std::pair<slabs::Address, std::string>> blocks;
+  const auto drop_one = [&] {
+    std::swap(blocks[random() % blocks.size()], blocks.back());
+    const auto& [address, text] = blocks.back();
+    EXPECT_EQ(std::string_view(static_cast<char*>(slabs::Resolve(address)), text.size()), text);
+    slabs::Free(address);
+    blocks.pop_back();
+  };
+  for (int round = 0; round < 3; ++round) {
+    for (int i = 0; i < 20'000; ++i) {
+      const std::string text(1 + (random() % (i % 2 == 0 ? 24 : 1100)), static_cast<char>(i));
+      const slabs::Address address = slabs::Allocate(text.size());
+      text.copy(static_cast<char*>(slabs::Resolve(address)), text.size());
+      blocks.emplace_back(address, text);
+      if (i % 3 == 0) drop_one();
+    }
+    while (!blocks.empty()) drop_one();
+  }
+}
+
+TEST(IdTable, AgreesWithASetWhereManyHashesCollide) {
+  std::mt19937 random(1);
+  IdTable table;
+  std::set<IdTable::Id> model;
+  for (int step = 0; step < 60'000; ++step) {
+    const auto id = static_cast<IdTable::Id>(1 + (random() % 500));
+    const std::uint32_t hash = id % 97;
+    const bool stored = model.contains(id);
+    ASSERT_EQ(table.Find(hash, [&](IdTable::Id other) { return other == id; }),
+              stored ? id : IdTable::kNone);
+    const bool filling = step / 3000 % 2 == 0;
+    if (stored && (!filling || step % 4 == 0)) {
+      table.Erase(hash, id);
+      model.erase(id);
+    } else if (!stored && filling) {
+      table.Insert(hash, id);
+      model.insert(id);
+    }
+    ASSERT_EQ(table.size(), model.size());
+  }
+}
+
+TEST(CompactOptional, TellsNoneFromEveryValue) {
+  using Number = CompactOptional<std::int64_t>;
+  EXPECT_FALSE(Number());
+  EXPECT_FALSE(Number() == 0);
+  EXPECT_EQ(Number(std::optional<std::int64_t>()).value_or(7), 7);
+  EXPECT_EQ(Number(0).ToOptional(), 0);
+  EXPECT_EQ(*Number(INT64_MIN), INT64_MIN + 1);
 }
 
 TEST(Status, OnlyA404ThatNamesTheObjectProvesItAbsent) {

@@ -10,7 +10,7 @@
 
 namespace skiff {
 
-// An immutable string, the size of a pointer. Equal symbols share one copy of their text, so that
+// An immutable string in four bytes. Equal symbols share one copy of their text, so that
 // copying, hashing and equality are cheap. Making one from text takes a look-up under a lock.
 class Symbol {
  public:
@@ -22,7 +22,7 @@ class Symbol {
   std::string_view view() const { return {text_.data(), text_.size()}; }
   std::string str() const { return std::string(view()); }
   operator std::string_view() const { return view(); }
-  bool empty() const { return text_.size() == 0; }
+  bool empty() const { return text_.empty(); }
   size_t Hash() const { return text_.hash(); }
 
   bool operator==(const Symbol&) const = default;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "pkg/api/meta.h"
+#include "pkg/base/id_table.h"
 
 namespace skiff::cache {
 
@@ -53,21 +54,27 @@ class Indexer {
   std::vector<Change> Replace(std::vector<ObjectPtr> objects);
 
  private:
-  // A slot of `objects_` keeps its address while its key is stored, so an update that leaves an
-  // object's index keys alone costs no index work. Sorted by address.
-  using Bucket = std::vector<const ObjectPtr*>;
+  // In `objects_`. A key keeps its place while it is stored, so an update that leaves an object's
+  // index keys alone costs no index work.
+  using Place = IdTable::Id;
+  using Bucket = std::vector<Place>;  // Sorted.
   struct Index {
     std::string name;
     IndexFunction keys_of;
     std::unordered_map<IndexKey, Bucket> buckets;
   };
 
-  ObjectPtr PutLocked(ObjectPtr object);
-  ObjectPtr EraseLocked(const api::ObjectKey& key);
-  void ReindexLocked(const ObjectPtr& slot, const api::Object* before, const api::Object* after);
+  // IdTable::kNone where the key is not stored.
+  Place FindLocked(const api::ObjectKey& key) const;
+  Place FindOrAddLocked(const api::ObjectKey& key);
+  // Both return what was there.
+  ObjectPtr PutLocked(Place place, ObjectPtr object);
+  ObjectPtr EraseLocked(Place place);
 
   mutable std::shared_mutex mutex_;
-  std::unordered_map<api::ObjectKey, ObjectPtr> objects_;
+  std::vector<ObjectPtr> objects_{nullptr};  // Null at kNone, and at each free place.
+  std::vector<Place> free_places_;
+  IdTable places_;
   std::vector<Index> indexes_;
 };
 

@@ -12,7 +12,7 @@
 namespace skiff::controller {
 
 // For Trigger::on_update: whether any of these members, of the type or of its ObjectMeta, differs.
-// Most are interned, and compare as pointers.
+// Most are interned, and compare as numbers.
 //   Changed(&api::Pod::labels, &api::ObjectMeta::deletion_time)
 template <class... Members>
 auto Changed(Members... members) {

@@ -162,7 +162,7 @@ Finding Judge::OfPod(const Record& pod, JsonView json) {
     return Because(pod, "is still terminating",
                    {.health = Since(*pod.meta.deletion_time),
                     .problem = "terminating",
-                    .reason = held.empty() || pod.pod->deletion_grace_seconds > 0
+                    .reason = held.empty() || pod.pod->deletion_grace_seconds.value_or(0) > 0
                                   ? "its kubelet has not confirmed that it stopped"
                                   : "it is held by the finalizer " + held,
                     .next_step = "Ask about its deletion:",

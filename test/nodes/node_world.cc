@@ -73,7 +73,7 @@ std::string ToJson(const api::Pod& pod, int version) {
     conditions.Append(Condition("DisruptionTarget", each.status).Set("reason", each.reason));
   }
   Json meta = MetaJson(pod.meta, pod.creation_time, version);
-  meta.Set("deletionGracePeriodSeconds", NumberJson(pod.deletion_grace_seconds));
+  meta.Set("deletionGracePeriodSeconds", NumberJson(pod.deletion_grace_seconds.ToOptional()));
   return Json::Object(
              {{"metadata", meta},
               {"spec", Json::Object({{"nodeName", pod.node_name}, {"tolerations", tolerations}})},

@@ -6,7 +6,7 @@
 namespace skiff::controller::garbagecollector {
 namespace {
 
-static_assert(sizeof(Node) <= 56, "with its key and link, a node should fit 80 bytes of heap");
+static_assert(sizeof(Node) <= 40, "with its key and link, a node should fit 64 bytes of heap");
 
 constexpr WatchId kWatchIdMask = (1U << 24U) - 1;
 
