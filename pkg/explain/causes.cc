@@ -427,7 +427,10 @@ std::optional<Cause> Causes::OfFinalizers(const Item& item) const {
           TerminatingFor(item, snapshot_.now) > kPatience ? "Start"
                                                           : "Give it a minute, then start",
           " or repair the controller behind that finalizer. Only if that is gone for good, remove "
-          "the finalizer, which leaves its clean-up (outside the cluster too) undone:");
+          "the finalizer, which leaves its clean-up (outside the cluster too) undone",
+          item.resource->Name().starts_with("persistentvolume")
+              ? ". The volume's data may then be deleted:"
+              : ":");
       cause.command = RemoveFinalizerCommand(item, i);
     }
     return cause;

@@ -106,7 +106,7 @@ Advice AdviseOnKept(const Family& family, const Item& subject, const std::vector
                gc::IsOrphaning(leaving->meta()) ? ", but orphans its dependents"
                                                 : ", and may take it along",
                ". Ask about that:");
-    advice.command = Kubectl("skiff explain", *leaving);
+    advice.command = SkiffExplain(*leaving);
   }
   return advice;
 }
@@ -118,7 +118,7 @@ Advice AdviseOnContent(const Item& subject) {
       .next_step =
           "That cannot be called off, so save what you need of it now. If it stays, ask what holds "
           "the namespace:",
-      .command = "kubectl skiff explain " + ShellQuote(StrCat("namespaces/", subject.meta().ns))};
+      .command = ExplainWords() + " " + ShellQuote(StrCat("namespaces/", subject.meta().ns))};
 }
 
 Advice AdviseOnLive(const Family& family, const Item& subject, const Tree& tree) {
@@ -240,7 +240,7 @@ Answer Explain(const Family& family, const Item& subject, Judge& judge,
     answer.notes = ReportsOf(*space);
     if (!leaving && answer.advice.command.empty()) {
       answer.advice.next_step = StrCat(kNotJudged, " For what is stuck in it:");
-      answer.advice.command = "kubectl skiff explain -n " + ShellQuote(subject.meta().name);
+      answer.advice.command = ExplainWords() + " -n " + ShellQuote(subject.meta().name);
     }
   } else if (subject.As<api::Service>() != nullptr) {
     Traffic traffic = ExplainService(snapshot, subject, judge, answer.tree);

@@ -166,7 +166,7 @@ TEST(Explain, TellsWhatTheCollectorWillDo) {
        "cannot own a cluster-scoped object", "stays until you delete it", "live invalid"},
       {[](World& w) { w.Secret("a", {Ref("b")}); }, "is unknown", "Ask again", "live unread"},
       {[](World& w) { w.Secret("a", {Ref("b")}), Delete(w.Secret("b"), {"x/y"}); },
-       "Secret b is terminating", "kubectl skiff explain secrets/b -n shop", "live terminating"},
+       "Secret b is terminating", "skiff explain secrets/b -n shop", "live terminating"},
       {[](World& w) { w.Secret("a", {Ref("b")}), Delete(w.Secret("b"), {kForeground}); },
        "being deleted with its dependents", "", "live terminating"},
       {[](World& w) { w.Secret("a", {Ref("b")}), w.Secret("b", {Ref("a")}); }, "ownership cycle",

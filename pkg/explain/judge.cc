@@ -68,6 +68,10 @@ std::string Kubectl(std::string_view verb, const Record& object) {
   return Kubectl(verb, *object.resource, object.meta.key());
 }
 
+std::string SkiffExplain(const Record& object) {
+  return CommandFor(ExplainWords(), *object.resource, object.meta.key());
+}
+
 JsonView ConditionOf(JsonView object, std::string_view type) {
   for (const JsonView condition : object["status"]["conditions"].Items()) {
     if (condition["type"].String() == type) return condition;

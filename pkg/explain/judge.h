@@ -149,6 +149,7 @@ inline Finding Because(const Record& object, std::string phrase, Finding finding
 Finding Fine(const Record& object, std::string phrase, std::string_view checked);
 gc::ObjectIdentity IdentityOf(const api::Resource& resource, const api::ObjectKey& key);
 std::string Kubectl(std::string_view verb, const Record& object);
+std::string SkiffExplain(const Record& object);
 
 // Null without one of that type.
 JsonView ConditionOf(JsonView object, std::string_view type);

@@ -38,7 +38,7 @@ std::optional<Finding> OfPort(const Record& service, JsonView port, const Record
                  {.problem = kNoSuchPort,
                   .reason = StrCat("no selected pod has a port named ", name),
                   .next_step = "Ask about it:",
-                  .command = Kubectl("skiff explain", service)});
+                  .command = SkiffExplain(service)});
 }
 
 bool Lists(JsonView list, std::string_view wanted) {
@@ -73,7 +73,7 @@ Finding Judge::OfService(const Record& service, JsonView json) {
     const Finding ask{.problem = "selector",
                       .reason = "its selector matches no pod",
                       .next_step = "Ask about it:",
-                      .command = Kubectl("skiff explain", service)};
+                      .command = SkiffExplain(service)};
     return Because(service, kDown, OfAbsentPods(service.meta.ns, selector).value_or(ask));
   }
   const bool any = json["spec"]["publishNotReadyAddresses"].Bool().value_or(false);

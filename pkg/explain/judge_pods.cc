@@ -166,7 +166,7 @@ Finding Judge::OfPod(const Record& pod, JsonView json) {
                                   ? "its kubelet has not confirmed that it stopped"
                                   : "it is held by the finalizer " + held,
                     .next_step = "Ask about its deletion:",
-                    .command = Kubectl("skiff explain", pod),
+                    .command = SkiffExplain(pod),
                     .group = StrCat("deletion ", pod.meta.uid)});
   }
   if (pod.node().empty() && !pod.ready())

@@ -64,11 +64,17 @@ std::vector<std::string> Misfits(const Volume& volume, const Claim& claim) {
 
 Finding DoesNotFit(const Record& claim, const Volume& volume, std::string_view which,
                    const std::vector<std::string>& misfits) {
+  // Deleting the claim would release it.
+  const bool at_risk =
+      volume.claim && volume.claim->key() == claim.meta.key() && volume.reclaim_policy != "Retain";
   return {
       .problem = "no-volume",
       .reason = StrCat(which, volume.meta.name, ", does not fit: ", Join(misfits, ", and ")),
       .next_step =
-          "Add a volume that fits, or make the claim anew with what there is. Compare it with:",
+          at_risk ? "Set the volume's reclaim policy to Retain first, or deleting this claim may "
+                    "wipe it. Then make the claim anew with what there is. Compare it with:"
+                  : "Add a volume that fits, or make the claim anew with what there is. Compare "
+                    "it with:",
       .command = Kubectl("describe", kinds::kVolumes, volume.meta.key()),
       .group = StrCat("no-volume ", claim.meta.ns, ' ', volume.meta.name, ' ', Join(misfits, ","))};
 }
@@ -250,6 +256,20 @@ Finding Judge::OfVolume(const Record& volume, JsonView json) {
                     .command = Kubectl("describe", volume)});
   }
   if (phase != "Released") {
+    const Result<const Record*> holder =
+        reference.IsNull() ? nullptr
+                           : cluster_.Find(kinds::kClaims, {.ns = reference["namespace"].String(),
+                                                            .name = reference["name"].String()});
+    if (holder && *holder != nullptr) {
+      const api::Ptr<Claim> pending = (*holder)->As<Claim>();
+      const api::Ptr<Volume> offered = volume.As<Volume>();
+      const auto misfits =
+          pending && offered ? Misfits(*offered, *pending) : std::vector<std::string>();
+      if (!misfits.empty()) {
+        return Because(volume, "is kept for the claim " + claim,
+                       DoesNotFit(**holder, *offered, "this volume, ", misfits));
+      }
+    }
     return Because(volume, "is not available",
                    AwaitsController("volume binder", "offer it", volume.created));
   }
@@ -289,7 +309,7 @@ std::optional<Finding> Judge::OfClaimsOf(const Record& pod) {
           {.problem = "terminating",
            .next_step =
                "No new pod can use it. Ask what holds it, and make it anew once it is gone:",
-           .command = Kubectl("skiff explain", **claim)});
+           .command = SkiffExplain(**claim)});
     }
     if ((*claim)->Parse()["status"]["phase"].String() == "Bound") continue;
     const Finding& unbound = OfUnbound(**claim);

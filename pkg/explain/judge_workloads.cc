@@ -102,7 +102,9 @@ Finding Blocked(const Record& record, std::string phrase, const statefulset::Vie
     finding.remark = StrCat("Pod ", name,
                             " blocks the ordered update: it has an earlier template, "
                             "and is not replaced while it is not ready.");
-    finding.next_step = "If the present template mends that, delete the pod, whose claims stay:";
+    finding.next_step =
+        "If the present template mends that, delete the pod. Its emptyDir and ephemeral volumes go "
+        "with it, and its other claims stay:";
     finding.command = Kubectl("delete", kinds::kPods, pod.meta.key());
   } else if (std::ranges::any_of(view.members,
                                  [&](const auto& member) { return is_outdated(*member.second); })) {

@@ -442,9 +442,12 @@ class ServiceExplainer {
     traffic_.health = Health::kFine;
     return {.verdict = StrCat(name_, " has ", Count(ready, "ready endpoint"), ", of ",
                               Count(selected_.size(), "selected pod"), '.'),
-            .next_step =
+            .next_step = StrCat(
                 "If traffic still fails, check that the pods listen on the target port, "
-                "and then network policies and kube-proxy."};
+                "and then network policies and kube-proxy.",
+                service_.type == "LoadBalancer"
+                    ? " Its load balancer was not checked: see whether that has an address yet."
+                    : "")};
   }
 
   const Snapshot& snapshot_;

@@ -1,8 +1,11 @@
 #include "pkg/explain/words.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 #include <cctype>
+#include <cstdlib>
 #include <optional>
 
 #include "pkg/base/json_writer.h"
@@ -144,10 +147,26 @@ std::string Label(const gc::ObjectIdentity& object, const Symbol& home) {
   return object.ns == home ? StrCat(object.kind, ' ', object.name) : object.ToString();
 }
 
+const std::string& ExplainWords() {
+  static const std::string kWords = [] {
+    const char* path = std::getenv("PATH");
+    const bool linked = std::ranges::any_of(
+        Split(path == nullptr ? "" : path, ':'),
+        [](auto folder) { return access(StrCat(folder, "/kubectl-skiff").c_str(), X_OK) == 0; });
+    return linked ? "kubectl skiff explain" : "skiff explain";
+  }();
+  return kWords;
+}
+
+std::string CommandFor(std::string_view words, const api::Resource& resource,
+                       const api::ObjectKey& key) {
+  return StrCat(words, ' ', ShellQuote(StrCat(resource.Name(), '/', key.name)),
+                key.ns.empty() ? "" : " -n " + ShellQuote(key.ns));
+}
+
 std::string Kubectl(std::string_view verb, const api::Resource& resource,
                     const api::ObjectKey& key) {
-  return StrCat("kubectl ", verb, ' ', ShellQuote(StrCat(resource.Name(), '/', key.name)),
-                key.ns.empty() ? "" : " -n " + ShellQuote(key.ns));
+  return CommandFor(StrCat("kubectl ", verb), resource, key);
 }
 
 std::string Kubectl(std::string_view verb, const Item& item) {

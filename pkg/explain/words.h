@@ -27,10 +27,17 @@ std::string_view After(std::string_view text, std::string_view before, std::stri
 // "Secret key", with the namespace only if that is not `home`.
 std::string Label(const gc::ObjectIdentity& object, const Symbol& home);
 
-// "kubectl VERB TYPE/NAME -n NAMESPACE"
+// "skiff explain", after "kubectl" where that has the plugin.
+const std::string& ExplainWords();
+// "WORDS TYPE/NAME -n NAMESPACE"
+std::string CommandFor(std::string_view words, const api::Resource& resource,
+                       const api::ObjectKey& key);
 std::string Kubectl(std::string_view verb, const api::Resource& resource,
                     const api::ObjectKey& key);
 std::string Kubectl(std::string_view verb, const Item& item);
+inline std::string SkiffExplain(const Item& item) {
+  return CommandFor(ExplainWords(), *item.resource, item.meta().key());
+}
 
 // These commands fail, and change nothing, if the object has been replaced by a namesake meanwhile,
 // or its list has shifted.

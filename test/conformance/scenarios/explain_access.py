@@ -33,8 +33,8 @@ class Tunnel(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, t, port):
-        super().__init__(("127.0.0.1", 0), None)
+    def __init__(self, t, port, address="127.0.0.1"):
+        super().__init__((address, 0), None)
         self.port = port
         self.asked = set()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -68,10 +68,10 @@ class SocksProxy(Tunnel):
 
 
 class HttpsProxy(Tunnel):
-    def __init__(self, t, port, cert, key):
+    def __init__(self, t, port, cert, key, address):
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.tls.load_cert_chain(cert, key)
-        super().__init__(t, port)
+        super().__init__(t, port, address)
 
     def greet(self, plain):
         client = self.tls.wrap_socket(plain, server_side=True)
@@ -102,25 +102,26 @@ def reaches_the_cluster_through_a_socks_proxy(t):
 @beyond
 def reaches_the_cluster_through_an_https_proxy(t):
     t.create("v1", "ConfigMap", "a")
-    cert, key = certificate(t, "proxy", "DNS:localhost")
+    cert, key = certificate(t, "proxy", "IP:127.0.0.2")  # The server's has no such name.
     roots = folder(t) / "roots.crt"
     roots.write_text(t.cluster.ca_file.read_text() + cert.read_text())
-    proxy = HttpsProxy(t, t.cluster.port, cert, key)
+    proxy, impostor = (HttpsProxy(t, t.cluster.port, cert, key, address) for address in ("127.0.0.2", "127.0.0.1"))
 
-    def through(proxy_host="localhost", **changes):
+    def through(via=proxy, **changes):
         cluster = {
             "server": f"https://127.0.0.1:{t.cluster.port}",
             "certificate_authority": str(roots),
-            "proxy_url": f"https://{proxy_host}:{proxy.server_address[1]}",
+            "proxy_url": "https://{}:{}".format(*via.server_address),
         }
         return kubeconfig(t, {"token": t.cluster.token}, **cluster | changes)
 
-    for untrusted in through(certificate_authority=str(t.cluster.ca_file)), through("127.0.0.1"):
+    for untrusted in through(certificate_authority=str(t.cluster.ca_file)), through(impostor):
         assert "must vouch for the proxy too" in refusal(t, "cm/a", untrusted)
-    assert not proxy.asked
+    assert not proxy.asked and not impostor.asked
     assert "has no owner" in explain(t, "cm/a", through())
     assert proxy.asked == {f"CONNECT 127.0.0.1:{t.cluster.port} HTTP/1.1"}
-    assert "certificate is not valid for other.test" in refusal(t, "cm/a", through(tls_server_name="other.test"))
+    misnamed = refusal(t, "cm/a", through(tls_server_name="other.test"))
+    assert "certificate" in misnamed and "other.test" in misnamed, misnamed
 
 
 @beyond

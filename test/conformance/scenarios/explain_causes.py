@@ -119,7 +119,9 @@ def workloads_that_are_not_rolled_out(t):
     pods.set_status(pod, **crashing(3))
     says(t, "sts/db", "Pod db-1 blocks the ordered update", "exit code 3")
     set_spec(t, db, template=template("db"))
-    follow(t, says(t, "sts/db", "Pod db-1 blocks the ordered update", "has an earlier template"))
+    answer = says(t, "sts/db", "Pod db-1 blocks the ordered update", "has an earlier template")
+    assert "emptyDir and ephemeral volumes go with it" in answer
+    follow(t, answer)
     says(t, "sts/db", "is rolled out")
 
     pod = await_pod(t, pods, "agent")
@@ -218,6 +220,15 @@ def claims_and_volumes(t):
     near = volumes.make_volume(t, "near", "8Gi")
     volumes.make_claim(t, "large", "10Gi")
     says(t, "pvc/large", f"the nearest volume, {name_of(near)}, does not fit: it is too small (8Gi, not 10Gi).")
+
+    restored = volumes.make_claim(t, "restored", "20Gi")
+    reference = {field: restored["metadata"][field] for field in ("namespace", "name", "uid")}
+    kept = volumes.make_volume(t, "kept", "19Gi", claimRef=reference, policy="Delete")
+    for asked in "pvc/restored", f"pv/{name_of(kept)}":
+        assert "reclaim policy to Retain first" in says(t, asked, "too small (19Gi, not 20Gi)")
+    t.api.patch(path_of(restored), {"metadata": {"finalizers": ["example.test/snapshot"]}})
+    delete(t, restored)
+    assert "data may then be deleted" in says(t, "pvc/restored", "example.test/snapshot")
 
     claim = volumes.make_claim(t, "data", "8Gi")
     says(t, "pvc/data", f"is bound to the volume {name_of(near)}")

@@ -1,7 +1,5 @@
 #include "pkg/controller/cleanup/podgc/controller.h"
 
-#include <glog/logging.h>
-
 #include <unordered_set>
 
 #include "pkg/base/parallel.h"
@@ -183,11 +181,7 @@ bool PodGc::ForceDelete(const api::Pod& pod, const Rule& rule, const std::stop_t
   if (client_.dry_run()) return status.ok();
 
   counts_.Note(key.ns, rule, /*failed=*/!status.ok(), clock_.Now());
-  if (status.ok()) {
-    LOG(INFO) << "force-deleted pod " << key << ": " << rule.reason;
-  } else {
-    failures_.Failed("cannot force-delete pod " + key.ToString(), status);
-  }
+  if (!status.ok()) failures_.Failed("cannot force-delete pod " + key.ToString(), status);
   return status.ok();
 }
 

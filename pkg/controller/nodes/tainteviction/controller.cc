@@ -1,7 +1,5 @@
 #include "pkg/controller/nodes/tainteviction/controller.h"
 
-#include <glog/logging.h>
-
 #include <algorithm>
 
 #include "pkg/base/strings.h"
@@ -30,7 +28,7 @@ constexpr Duration kReadLifetimeForRetry = 100ms;
 constexpr Duration kLate = 1s;
 
 std::string ReasonFor(const api::Pod& pod) {
-  return StrCat("it may not stay under the NoExecute taints of node ", pod.node_name);
+  return StrCat("evicted, as it may not stay under the NoExecute taints of node ", pod.node_name);
 }
 
 }  // namespace
@@ -152,7 +150,6 @@ Outcome TaintEviction::Delete(const Eviction& eviction, const std::stop_token& s
                                        {.uid = pod.meta.uid, .reason = ReasonFor(pod)}, stop);
   if (!status.ok() && !WasGone(status, pod.meta.name)) return Retry{.cause = status};
   if (status.ok() && !client_.dry_run()) {
-    LOG(INFO) << "evicted pod " << pod.meta.key() << " from node " << pod.node_name;
     deletions_.Increment();
     deletion_seconds_.Observe(ToSeconds(clock_.Now() - eviction.deadline.at));
   }
