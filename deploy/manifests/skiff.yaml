@@ -259,7 +259,7 @@ spec:
           resources:
             requests:
               cpu: 50m
-              memory: 96Mi
+              memory: 72Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -55,7 +55,7 @@ spec:
       resources:
         requests:
           cpu: 50m
-          memory: 96Mi
+          memory: 72Mi
       securityContext:
         allowPrivilegeEscalation: false
         readOnlyRootFilesystem: true

@@ -28,7 +28,7 @@ apiServer:
 resources:
   requests:
     cpu: 50m
-    memory: 96Mi
+    memory: 72Mi
 
 priorityClassName: system-cluster-critical
 nodeSelector:
