@@ -240,7 +240,7 @@ Answer Explain(const Family& family, const Item& subject, Judge& judge,
     answer.notes = ReportsOf(*space);
     if (!leaving && answer.advice.command.empty()) {
       answer.advice.next_step = StrCat(kNotJudged, " For what is stuck in it:");
-      answer.advice.command = ExplainWords() + " -n " + ShellQuote(subject.meta().name);
+      answer.advice.command = SkiffExplainAllIn(subject.meta().name);
     }
   } else if (subject.As<api::Service>() != nullptr) {
     Traffic traffic = ExplainService(snapshot, subject, judge, answer.tree);

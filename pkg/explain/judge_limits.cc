@@ -145,7 +145,7 @@ Finding Judge::OfQuota(const Record& quota, JsonView json) {
                       {.health = Health::kLimited,
                        .problem = "quota",
                        .next_step = "Raise it, or free some of it. To see what it holds up:",
-                       .command = ExplainWords() + " -n " + ShellQuote(quota.meta.ns)});
+                       .command = SkiffExplainAllIn(quota.meta.ns)});
   }
   if (!remarks_) return finding;
   // What is left may be less than one pod needs.

@@ -251,7 +251,7 @@ Finding Judge::OfBudget(const Record& budget, JsonView json) {
   } else {
     why.reason = "pods are missing, or were evicted just now";
     why.next_step = "Ask what keeps them from being replaced:";
-    why.command = ExplainWords() + " -n " + ShellQuote(budget.meta.ns);
+    why.command = SkiffExplainAllIn(budget.meta.ns);
   }
   Finding finding = Because(budget, kBlocks + figures, std::move(why));
   std::set<Symbol> nodes;

@@ -173,6 +173,14 @@ std::string Kubectl(std::string_view verb, const Item& item) {
   return Kubectl(verb, *item.resource, item.meta().key());
 }
 
+std::string SkiffExplain(const Item& item) {
+  return CommandFor(ExplainWords(), *item.resource, item.meta().key());
+}
+
+std::string SkiffExplainAllIn(std::string_view ns) {
+  return StrCat(ExplainWords(), " -n ", ShellQuote(ns));
+}
+
 std::string RemoveAllOwnersCommand(const Item& item) {
   return RemovalCommand(item, std::nullopt, "/metadata/ownerReferences");
 }

@@ -35,9 +35,9 @@ std::string CommandFor(std::string_view words, const api::Resource& resource,
 std::string Kubectl(std::string_view verb, const api::Resource& resource,
                     const api::ObjectKey& key);
 std::string Kubectl(std::string_view verb, const Item& item);
-inline std::string SkiffExplain(const Item& item) {
-  return CommandFor(ExplainWords(), *item.resource, item.meta().key());
-}
+std::string SkiffExplain(const Item& item);
+// For all that is stuck in that namespace.
+std::string SkiffExplainAllIn(std::string_view ns);
 
 // These commands fail, and change nothing, if the object has been replaced by a namesake meanwhile,
 // or its list has shifted.
