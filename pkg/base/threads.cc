@@ -23,6 +23,18 @@ bool TryToStart(const std::function<void()>& start) {
   }
 }
 
+// An ended thread keeps its stack until it is joined. Each joins the one that ended before it, in
+// whatever group, so one at most is left.
+struct LastEnded {
+  std::mutex mutex;
+  std::thread thread;
+
+  static LastEnded& Get() {
+    static auto* const kOnly = new LastEnded;
+    return *kOnly;
+  }
+};
+
 }  // namespace
 
 std::jthread StartThread(const std::function<void(const std::stop_token&)>& work) {
@@ -50,20 +62,25 @@ void ThreadGroup::StartPatiently(const std::function<void()>& work, const std::s
 }
 
 void ThreadGroup::Retire(Threads::iterator own) {
-  std::unique_lock lock(mutex_);
-  std::thread earlier = std::exchange(last_ended_, std::move(*own));
-  running_.erase(own);
-  if (running_.empty()) emptied_.notify_all();
-  lock.unlock();
+  std::thread earlier;
+  {
+    LastEnded& last = LastEnded::Get();
+    const std::scoped_lock lock(mutex_, last.mutex);
+    earlier = std::exchange(last.thread, std::move(*own));
+    running_.erase(own);
+    if (running_.empty()) emptied_.notify_all();
+  }
   if (earlier.joinable()) earlier.join();
 }
 
 void ThreadGroup::Join() {
   std::unique_lock lock(mutex_);
   emptied_.wait(lock, [this] { return running_.empty(); });
-  std::thread last = std::move(last_ended_);
   lock.unlock();
-  if (last.joinable()) last.join();
+  // Under the lock, or the Join of another group would find nothing, and return too early.
+  LastEnded& last = LastEnded::Get();
+  const std::scoped_lock last_lock(last.mutex);
+  if (last.thread.joinable()) last.thread.join();
 }
 
 }  // namespace skiff

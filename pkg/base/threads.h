@@ -34,7 +34,6 @@ class ThreadGroup {
   std::mutex mutex_;
   std::condition_variable emptied_;
   Threads running_;
-  std::thread last_ended_;  // Each thread joins the one that ended before it.
 };
 
 }  // namespace skiff

@@ -2,9 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <atomic>
 #include <latch>
+#include <memory>
 #include <optional>
+#include <set>
 
 #include "pkg/base/parallel.h"
 #include "pkg/base/thread_pool.h"
@@ -25,6 +28,21 @@ TEST(ThreadGroup, WaitsForAllItsThreads) {
     for (int i = 0; i < 20; ++i) ASSERT_TRUE(threads.Start([&] { ++ran; }));
   }
   EXPECT_EQ(ran, 20);
+}
+
+TEST(ThreadGroup, AnEndedThreadLeavesItsStackToThoseOfOtherGroups) {
+  std::atomic<size_t> ended = 0;
+  std::set<std::thread::id> stacks;  // An id is the address of the stack.
+  std::array<ThreadGroup, 40> groups;
+  for (ThreadGroup& group : groups) {
+    const size_t before = ended;
+    ASSERT_TRUE(group.Start([&] {
+      stacks.insert(std::this_thread::get_id());
+      thread_local const std::shared_ptr<void> at_exit(nullptr, [&](void*) { ++ended; });
+    }));
+    ASSERT_TRUE(Eventually([&] { return ended > before; }));
+  }
+  EXPECT_LE(stacks.size(), 2);
 }
 
 TEST(ForEachInParallel, NeedsNoThreadButTheCallers) {
