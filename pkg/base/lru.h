@@ -34,6 +34,13 @@ class Lru {
     if (const auto place = places_.extract(key)) entries_.erase(place.mapped());
   }
 
+  // From the least recently used on, until one is not.
+  template <class Predicate>
+  void EraseOldestWhile(Predicate is_useless) {
+    while (!entries_.empty() && is_useless(entries_.back().second))
+      Erase(Key(entries_.back().first));
+  }
+
  private:
   using Entries = std::list<std::pair<Key, Value>>;
 

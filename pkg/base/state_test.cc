@@ -183,5 +183,14 @@ TEST(Lru, ForgetsTheLeastRecentlyUsed) {
   EXPECT_EQ(*lru.Find(1), 10);
 }
 
+TEST(Lru, ErasesFromTheOldestUpToOneThatIsOfUse) {
+  Lru<int, bool> lru(3);
+  for (const int key : {1, 2, 3}) lru.Put(key, key != 2);
+  lru.EraseOldestWhile([](bool useless) { return useless; });
+  EXPECT_EQ(lru.Find(1), nullptr);
+  EXPECT_NE(lru.Find(2), nullptr);
+  EXPECT_NE(lru.Find(3), nullptr);
+}
+
 }  // namespace
 }  // namespace skiff

@@ -16,7 +16,6 @@
 #include "pkg/base/random.h"
 #include "pkg/base/strings.h"
 #include "pkg/base/thread_pool.h"
-#include "pkg/base/token_bucket.h"
 
 namespace skiff::client {
 namespace {
@@ -25,8 +24,9 @@ constexpr size_t kQueueLength = 1000;
 constexpr size_t kRememberedKeys = 4096;
 constexpr size_t kMessagesToCombine = 10;
 constexpr Duration kLongestGap = 10min;
-constexpr double kBurst = 25;
-constexpr double kEventsPerSecond = 1.0 / 300;
+// An object may have this many Events at once, and earns one back in each period.
+constexpr int kBurst = 25;
+constexpr Duration kRefillPeriod = 5min;
 constexpr int kTries = 12;
 constexpr Duration kRetryPause = 10s;
 
@@ -74,10 +74,7 @@ class Correlator {
     }
     ++series->count;
 
-    TokenBucket* allowance = allowances_.Find(source);
-    if (allowance == nullptr) allowance = &allowances_.Put(source, {kEventsPerSecond, kBurst});
-    if (!allowance->TryTake(occurrence.at)) return std::nullopt;
-    return *series;
+    return TakeAllowance(source, occurrence.at) ? std::optional(*series) : std::nullopt;
   }
 
  private:
@@ -87,14 +84,26 @@ class Correlator {
   };
 
   bool IsOneOfMany(size_t topic, size_t message, Instant now) {
+    messages_.EraseOldestWhile(
+        [&](const Messages& each) { return now - each.latest > kLongestGap; });
     Messages* seen = messages_.Find(topic);
-    if (seen == nullptr || now - seen->latest > kLongestGap) seen = &messages_.Put(topic, {});
+    if (seen == nullptr) seen = &messages_.Put(topic, {});
     seen->latest = now;
     if (seen->distinct.size() < kMessagesToCombine &&
         !std::ranges::contains(seen->distinct, message)) {
       seen->distinct.push_back(message);
     }
     return seen->distinct.size() == kMessagesToCombine;
+  }
+
+  bool TakeAllowance(size_t source, Instant now) {
+    refilled_at_.EraseOldestWhile([&](Instant full) { return full <= now; });
+    Instant* full = refilled_at_.Find(source);
+    if (full == nullptr) full = &refilled_at_.Put(source, now);
+    const Instant later = std::max(*full, now) + kRefillPeriod;
+    if (later - now > kBurst * kRefillPeriod) return false;
+    *full = later;
+    return true;
   }
 
   std::string NewName(const Occurrence& occurrence) {
@@ -109,7 +118,7 @@ class Correlator {
 
   Lru<size_t, Messages> messages_{kRememberedKeys};
   Lru<size_t, Series> series_{kRememberedKeys};
-  Lru<size_t, TokenBucket> allowances_{kRememberedKeys};
+  Lru<size_t, Instant> refilled_at_{kRememberedKeys};
   Duration last_stamp_{};
 };
 
