@@ -13,6 +13,11 @@ from harness.cluster import Cluster
 from harness.process import free_port, wait_for
 
 FLAGS = (
+    "--standalone",
+    "--controllers=*,bootstrapsigner,tokencleaner",
+    "--use-service-account-credentials",
+    "--allocate-node-cidrs",
+    "--cluster-cidr=10.128.0.0/9",
     "--bind-address=127.0.0.1",
     "--authorization-always-allow-paths=/metrics",
     # A busy machine must not cause a handover.
@@ -56,8 +61,14 @@ class Subject:
         self.samples: list[Sample] = []
         self._port = free_port()
         command = [binary, f"--kubeconfig={cluster.kubeconfig()}", f"--secure-port={self._port}", *FLAGS]
-        self._process = cluster.spawn(self.name, command)
-        role = f'leader_election_master_status{{name="skiff"}} {int(leads)}'
+        keys = [
+            f"--service-account-private-key-file={cluster.dir}/accounts.key",
+            f"--root-ca-file={cluster.ca_file}",
+            f"--cluster-signing-cert-file={cluster.ca_file}",
+            f"--cluster-signing-key-file={cluster.dir}/serving.key",
+        ]
+        self._process = cluster.spawn(self.name, command + keys)
+        role = f'leader_election_master_status{{name="kube-controller-manager"}} {int(leads)}'
         wait_for(f"the {self.name} has its role", lambda: role in self._scrape(), 120, every=0.5)
 
     def measure(self, objects: int) -> Sample:
