@@ -72,11 +72,12 @@ def judge_backends(change: Change, timeline: Timeline, since: float) -> Iterator
         kept = _stays(services, selector=False) and _owns(originals, obj)
         involved += originals
     else:
-        sources = []
+        sources, addresses = [], {each.address for each in before ^ after}
         for pods in timeline.everything(since, "Pod"):
-            sources.append([_asked_for(service, pod, obj) for service in services for pod in pods])
-            addresses = {each.address for each in before ^ after}
-            involved += [pod for pod in pods if pod and pod["status"].get("podIP") in addresses]
+            # Only an address that has come or gone can be wrong.
+            if concerned := [pod for pod in pods if pod and pod["status"].get("podIP") in addresses]:
+                sources.append([_asked_for(service, pod, obj) for service in services for pod in pods])
+                involved += concerned
         kept = _stays(services, selector=True) and (obj["kind"] == "Endpoints" or _owns(services, obj))
 
     problems = []

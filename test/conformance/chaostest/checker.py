@@ -30,7 +30,7 @@ from .history import (
     title,
     uid_of,
 )
-from .pair import GRACE_SECONDS, Manager, is_claim, is_write
+from .pair import GRACE_SECONDS, Manager
 from .repeats import SLICE_CREATES, judge_repeat
 from .views import Terms, Timeline
 from .violation import DELETIONS, EVICTIONS, EXITS, WRITES, Violation
@@ -73,7 +73,7 @@ class Checker:
         self._lease, self._pods_kept = lease, pods_kept
         self.counts: collections.Counter[str] = collections.Counter()
         self._history, self._deleted_by_users = history, deleted_by_users
-        self._requests_judged: dict[str, int] = {}
+        self._writes_judged: dict[str, int] = {}
         self._exits_judged: set[str] = set()
         self._forget_history()
 
@@ -102,11 +102,11 @@ class Checker:
     def judge(self, managers: list[Manager]) -> list[Violation]:
         """Judges what has happened since the last call."""
         # In this order, the history holds everything that led to the requests.
-        logs = [(manager, manager.proxy.requests[:]) for manager in managers]
+        logs = [(manager, manager.writes()[:]) for manager in managers]
         self._history.catch_up()
         violations = self._replay_new_changes(managers)
-        for manager, requests in logs:
-            violations += self._judge_writes(manager, requests)
+        for manager, writes in logs:
+            violations += self._judge_writes(manager, writes)
             if manager.name not in self._exits_judged and manager.process.exit_code is not None:
                 self._exits_judged.add(manager.name)
                 violations += _judge_exit(manager)
@@ -262,12 +262,14 @@ class Checker:
             self._deposed[previous] = change
             self.counts["handovers"] += 1
 
-    def _judge_writes(self, manager: Manager, requests: list[Request]) -> Iterator[Violation]:
-        claims = [each.at for each in requests if is_claim(each) and each.status in (200, 201)]
+    def _judge_writes(self, manager: Manager, writes: list[Request]) -> Iterator[Violation]:
+        fresh = writes[self._writes_judged.get(manager.name, 0) :]
+        self._writes_judged[manager.name] = len(writes)
+        if not fresh:
+            return
+        claims = [each.at for each in manager.claims() if each.status in (200, 201)]
         deposed = next((change for holder, change in self._deposed.items() if manager.is_called(holder)), None)
-        fresh = requests[self._requests_judged.get(manager.name, 0) :]
-        self._requests_judged[manager.name] = len(requests)
-        for write in (each for each in fresh if is_write(each) and not is_claim(each)):
+        for write in fresh:
             self.counts["writes"] += 1
             self.counts["writes over HTTP/2"] += write.connection.protocol == "h2"
             if re.match(SLICE_CREATES, write.line):

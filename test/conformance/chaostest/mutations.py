@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import violation
@@ -18,18 +18,23 @@ class Mutation:
     check: str
     only: tuple[str, ...]
     faults: int = 180
+    # Replacements in other files, where the rule has a second guard.
+    also: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @property
     def standalone(self) -> bool:
         return self.check in violation.STANDALONE_CHECKS
 
-    def source(self, root: Path) -> str:
-        """The file's text with the rule broken."""
-        path = root / self.file
+    def sources(self, root: Path) -> dict[Path, str]:
+        """The text of each file with the rule broken."""
+        changes = {self.file: self.replacements} | self.also
+        return {root / file: self._mutated(root / file, replacements) for file, replacements in changes.items()}
+
+    def _mutated(self, path: Path, replacements: dict[str, str]) -> str:
         text = path.read_text() if path.exists() else ""
-        for old, new in self.replacements.items():
+        for old, new in replacements.items():
             if text.count(old) != 1:
-                found = f"{self.file} has this {text.count(old)} times, not once:\n  {old}"
+                found = f"{path} has this {text.count(old)} times, not once:\n  {old}"
                 raise SystemExit(f"{found}\nBring the mutation {self.name} in {__file__} up to date.")
             text = text.replace(old, new)
         return text
@@ -212,6 +217,9 @@ MUTATIONS = (
         {'return !volume.claim && volume.phase == "Available" && ': "return "},
         violation.BINDINGS,
         only=("cut",),
+        also={
+            f"{STORAGE}/binder/sync.cc": {"if (std::ranges::none_of(Claims": "if (true || std::ranges::none_of(Claims"}
+        },
     ),
     Mutation(
         "exclusive-ignored",

@@ -6,12 +6,11 @@ import itertools
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 
 from harness.cluster import Cluster
 from harness.http2 import Http2Proxy
-from harness.process import Process
+from harness.process import TSAN_OPTIONS, Process
 from harness.proxy import Request
 
 from .history import NAME, History
@@ -37,8 +36,6 @@ FLAGS = (
     "--bind-address=127.0.0.1",
     "--secure-port=0",
 )
-# A manager that was built with ThreadSanitizer ends at its first report.
-TSAN_OPTIONS = f"halt_on_error=1 suppressions='{Path(__file__).resolve().parents[1] / 'tsan.supp'}'"
 
 
 def is_write(request: Request) -> bool:
@@ -57,15 +54,34 @@ class Manager:
     signalled: bool = False
     paused: bool = False
     woken_at: float = 0
+    # Each request is sorted once, or the checker's time would grow with the square of a manager's life.
+    _claims: list[Request] = field(default_factory=list)
+    _writes: list[Request] = field(default_factory=list)
+    _sorted: int = 0
+
+    def claims(self) -> list[Request]:
+        """Its writes of the Lease."""
+        self._sort_new_requests()
+        return self._claims
+
+    def writes(self) -> list[Request]:
+        """All its other writes."""
+        self._sort_new_requests()
+        return self._writes
 
     def elected_at(self) -> float:
         """When it sent the claim that made it the leader, if ever. No process leads twice."""
-        won = (each.at for each in self.proxy.requests[:] if is_claim(each) and each.status in (200, 201))
-        return next(won, math.inf)
+        return next((each.at for each in self.claims() if each.status in (200, 201)), math.inf)
 
     def is_called(self, holder: str) -> bool:
         name = holder.encode()
-        return any(name in request.body and is_claim(request) for request in self.proxy.requests[:])
+        return any(name in claim.body for claim in self.claims())
+
+    def _sort_new_requests(self) -> None:
+        fresh = self.proxy.requests[self._sorted :]
+        self._sorted += len(fresh)
+        for write in filter(is_write, fresh):
+            (self._claims if is_claim(write) else self._writes).append(write)
 
 
 class Pair:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import gc
 import re
 import shutil
 import time
@@ -42,6 +43,8 @@ def run_trial(
     binary: str, seed: int, faults: int, only: Sequence[str], standalone: bool, logs: Path | None = None
 ) -> set[str]:
     """Prints its course, and returns the checks that failed."""
+    # The history only grows, and each full collection would stop the proxies for as long as it takes to walk it.
+    gc.set_threshold(200_000)
     with Cluster(*APISERVER_FLAGS) as cluster:
         try:
             return Trial(cluster, binary, seed, only, standalone).run(faults)

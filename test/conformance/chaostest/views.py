@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from harness.api import Object
 
 from .history import Change, name_of
-from .pair import Manager, is_claim, is_write
+from .pair import Manager
 
 # Even a new list may come from the API server's cache, which lags behind etcd.
 CACHE_LAG_SECONDS = 1
@@ -50,7 +50,7 @@ class Terms:
     def __init__(self, managers: list[Manager]) -> None:
         self._terms = []
         for manager in managers:
-            ends = [each.ended_at for each in manager.proxy.requests[:] if is_write(each) and not is_claim(each)]
+            ends = [each.ended_at for each in manager.writes()]
             self._terms.append((manager.elected_at(), max(ends, default=-math.inf)))
 
     def oldest_view(self, earliest: float, latest: float) -> float | None:

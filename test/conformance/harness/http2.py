@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import http.client
+import queue
 import select
 import socket
 import ssl
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import h2.config
@@ -27,6 +29,25 @@ def _readable(sock: socket.socket, milliseconds: int | None) -> bool:
     poller = select.poll()
     poller.register(sock, select.POLLIN)
     return bool(poller.poll(milliseconds))
+
+
+_idle_threads: list[queue.SimpleQueue[Callable[[], None]]] = []
+
+
+def _run_aside(task: Callable[[], None]) -> None:
+    """On a thread that does nothing else meanwhile. Starting one would cost more than most requests do."""
+
+    def work(tasks: queue.SimpleQueue[Callable[[], None]]) -> None:
+        while True:
+            tasks.get()()
+            _idle_threads.append(tasks)
+
+    try:
+        tasks = _idle_threads.pop()
+    except IndexError:
+        tasks = queue.SimpleQueue()
+        threading.Thread(target=work, args=(tasks,), daemon=True).start()
+    tasks.put(task)
 
 
 class Http2Proxy(Proxy):
@@ -153,7 +174,7 @@ class _Session:
                 self._h2.acknowledge_received_data(event.flow_controlled_length, event.stream_id)
             case h2.events.StreamEnded():
                 request = self._arriving.pop(event.stream_id)
-                threading.Thread(target=self._serve, args=(event.stream_id, *request), daemon=True).start()
+                _run_aside(functools.partial(self._serve, event.stream_id, *request))
             case h2.events.PingReceived():
                 self.record.pings += 1
 

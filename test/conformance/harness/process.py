@@ -14,6 +14,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+# A manager that was built with ThreadSanitizer ends at its first report.
+TSAN_OPTIONS = f"halt_on_error=1 suppressions='{Path(__file__).resolve().parents[1] / 'tsan.supp'}'"
+
 # Below the range from which Linux gives ports to outgoing connections, which could otherwise take one of ours.
 PORTS = range(20000, 32768)
 

@@ -11,8 +11,10 @@ import tempfile
 import threading
 import time
 import traceback
+from pathlib import Path
 
 from .cluster import Cluster
+from .process import TSAN_OPTIONS
 from .scenario import Scenario, SkippedError, Test
 
 FORK = multiprocessing.get_context("fork")
@@ -49,6 +51,9 @@ class Runner:
         os.setpgid(0, 0)
         threading.Thread(target=_end_with_parent, daemon=True).start()
         tempfile.tempdir = scratch
+        # A scenario need not notice that a program which was built with ThreadSanitizer has ended.
+        self._reports = Path(tempfile.mkdtemp())
+        os.environ["TSAN_OPTIONS"] = f"{TSAN_OPTIONS} log_path='{self._reports}/report'"
         while self._taken.value < len(self._scenarios):
             # A failure may leave its cluster broken, so the next scenario gets a new one.
             with Cluster() as cluster:
@@ -66,6 +71,7 @@ class Runner:
             with contextlib.closing(Test(cluster, self._binary, self._flags)) as test:
                 managers = test.managers
                 scenario.run(test)
+            assert not any(self._reports.iterdir()), "ThreadSanitizer has a report"
         except SkippedError as reason:
             _report(f"skip {scenario.name} ({reason})")
             with self._skipped.get_lock():
@@ -73,6 +79,9 @@ class Runner:
             return True
         except Exception:
             logs = [line for manager in managers for line in manager.last_lines(self._log_lines)]
+            for report in self._reports.iterdir():
+                logs.append(report.read_text())
+                report.unlink()
             _report(f"FAIL {scenario.name}", traceback.format_exc(limit=-4), *logs)
             return False
         _report(f"ok   {scenario.name} ({time.monotonic() - began:.1f} s)")

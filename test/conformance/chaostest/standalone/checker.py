@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from harness.proxy import Request
 
 from ..history import History
-from ..pair import Manager, is_claim, is_write
+from ..pair import Manager
 from ..views import Terms
 from ..violation import DISKS, FORBID, RANGES, RERUNS, STRATEGIES, Violation
 from . import jobs, policies, rollouts, volumes
@@ -99,10 +99,10 @@ def _follows_a_late_write(violation: Violation, managers: list[Manager]) -> bool
 
 def _late_writes(sender: Manager, managers: list[Manager]) -> Iterator[Request]:
     """Those that were on their way when the next leader took over, or when their connection ended."""
-    elected, requests = sender.elected_at(), sender.proxy.requests[:]
+    elected, writes = sender.elected_at(), sender.writes()[:]
     succeeded = min((at for at in map(Manager.elected_at, managers) if at > elected), default=math.inf)
-    last_used = {each.connection: each.at for each in requests}
-    for write in (each for each in requests if is_write(each) and not is_claim(each)):
+    last_used = {each.connection: each.at for each in sender.proxy.requests[:]}
+    for write in writes:
         cut_off = write.connection.closed and write.ended_at > last_used[write.connection] and not write.withheld
         if cut_off or write.ended_at > succeeded:
             yield write

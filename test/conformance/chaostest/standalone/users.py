@@ -42,8 +42,8 @@ API_VERSIONS = {
 NODES = collection("v1", "Node", None)
 GUARDED = "guarded"
 IMAGES = ("quick:1", "quick:2", f"{SLOW_IMAGE}:1", f"{SLOW_IMAGE}:2")
-# The last two overflow 32 bits, and 64 bits of thousandths.
-FIGURES = (1, 1, 2, 4, None, 2**32 + 1, 10**20)
+# They alternate, so that there is something to scale down. The last two overflow 32 bits, and 64 bits of thousandths.
+PLAIN_FIGURES, TESTING_FIGURES = (2, 4), (1, 1, None, 2**32 + 1, 10**20)
 
 
 def _template(app: str, runs_for: float | None = None, **spec: Any) -> Object:
@@ -280,4 +280,5 @@ class Users(Actors):
 
     def _change_figure(self) -> None:
         if self._is_due(METRIC):
-            self._adapter.figure = self._random.choice(FIGURES)
+            plain = self._adapter.figure in PLAIN_FIGURES
+            self._adapter.figure = self._random.choice(TESTING_FIGURES if plain else PLAIN_FIGURES)
