@@ -6,6 +6,7 @@ import time
 
 from harness.api import ApiError
 from harness.scenario import collection, path_of
+from harness.workload import now
 
 from . import _workload_state as state
 from ._nodes import STRATEGIC
@@ -28,11 +29,13 @@ LONG_AGO = "2020-01-01T00:00:00Z"
 POLL_SECONDS = 0.1
 # What `unfinished` does not foresee, such as the trimming of a history, follows within this time.
 QUIET_SECONDS = 0.6
+# Where the reference takes over in the middle of a detach, it waits for the node's next report.
+REPORT_SECONDS = 5
 
 
 class WorkloadWorld:
     def __init__(self, t):
-        self.t, self._found = t, {}
+        self.t, self._found, self._version, self._reported_at = t, {}, None, {}
         self._held, self._old_pods, self._placements = set(), set(), {}
         t.defer(self._remove_all)
         t.create("storage.k8s.io/v1", "StorageClass", t.ns, namespace=None, provisioner=DRIVER)
@@ -132,6 +135,11 @@ class WorkloadWorld:
         return {"metadata": {"labels": {"app": name}}, "spec": pod}
 
     def _read(self):
+        # A list's version is that of all etcd, so one tells whether anything has changed.
+        version = self.t.api.get("/api/v1/nodes?limit=1")["metadata"]["resourceVersion"]
+        if version == self._version:
+            return
+        self._version = version
         for kind, api_version in KINDS.items():
             self._found[kind] = {
                 obj["metadata"]["name"]: obj | {"apiVersion": api_version, "kind": kind}
@@ -153,8 +161,11 @@ class WorkloadWorld:
     def _mark_disks(self, node):
         pods = [pod for pod in self._found["Pod"].values() if pod["spec"].get("nodeName") == node["metadata"]["name"]]
         in_use = sorted(filter(None, map(self._disk_of, pods)))
-        if in_use != node["status"].get("volumesInUse", []):
-            self.t.api.patch(f"{path_of(node)}/status", {"status": {"volumesInUse": in_use}})
+        is_due = time.monotonic() > self._reported_at.get(path_of(node), 0) + REPORT_SECONDS
+        if is_due or in_use != node["status"].get("volumesInUse", []):
+            beat = {"type": "DiskPressure", "status": "False", "lastHeartbeatTime": now()}
+            self.t.api.patch(f"{path_of(node)}/status", {"status": {"volumesInUse": in_use, "conditions": [beat]}})
+            self._reported_at[path_of(node)] = time.monotonic()
 
     def _run(self, pod):
         meta, node = pod["metadata"], self._found["Node"].get(pod["spec"].get("nodeName"))
