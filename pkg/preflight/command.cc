@@ -27,7 +27,7 @@ It only reads, and runs beside that program.
 Usage: skiff preflight [FLAG]... [FLAG OF KUBE-CONTROLLER-MANAGER]...
 
 Without any flag of kube-controller-manager, it takes those of that program's pod in
-kube-system, or else the defaults.
+kube-system, or else the defaults. --kube-api-qps, --kube-api-burst and -v are added to those.
 
 Flags:
   -o, --output FORMAT        text (the default) or json.
@@ -82,8 +82,12 @@ std::int64_t PeakMemoryBytes() {
 }
 
 Result<manager::Options> ReadOptions(const Request& request, const Reader& reader, Report& report) {
-  if (!request.manager_flags.empty()) return OptionsOfDryRun(request.manager_flags);
-  Result<manager::Options> options = OptionsOfDryRun(FindFlags(reader, report));
+  if (!OnlyTuneTheCheck(request.manager_flags)) return OptionsOfDryRun(request.manager_flags);
+  PodSettings pod = FindSettings(reader, report);
+  // RunCommand has set it already, so other threads see only a pointer change.
+  if (!pod.time_zone.empty()) setenv("TZ", pod.time_zone.c_str(), 1);
+  pod.flags.append_range(request.manager_flags);
+  Result<manager::Options> options = OptionsOfDryRun(pod.flags);
   if (options) return options;
   return options.error().In("skiff would not start with the flags of the pod " + report.flag_pod);
 }
@@ -202,6 +206,8 @@ int RunCommand(std::span<const std::string> arguments) {
   const Result<Request> request = ParseRequest(arguments);
   if (!request) return Fail(request.error());
   if (request->question.help) return Print(kUsage, EXIT_SUCCESS);
+  // CronJobs follow the manager's zone, which is not that of this machine.
+  setenv("TZ", "UTC", 0);
   DivertLog();
   const Result<Report> report = Check(*request, SystemClock());
   if (!report) return Fail(report.error());

@@ -1,6 +1,7 @@
 #include "pkg/preflight/flags.h"
 
 #include <algorithm>
+#include <array>
 
 #include "pkg/base/file.h"
 #include "pkg/base/strings.h"
@@ -27,15 +28,20 @@ Status CheckFilesAreReadable(const controller::Definition& definition,
   return {};
 }
 
-}  // namespace
-
-std::vector<std::string> FlagsOfPod(const JsonValue& pod) {
+const JsonValue& ContainerOf(const JsonValue& pod) {
+  static const JsonValue kNone;
   const JsonValue::Array& containers = ItemsOf(pod["spec"]["containers"]);
   const auto named = std::ranges::find(containers, manager::kReferenceName,
                                        [](const JsonValue& each) { return TextOf(each["name"]); });
+  if (named != containers.end()) return *named;
+  return containers.empty() ? kNone : containers.front();
+}
+
+}  // namespace
+
+std::vector<std::string> FlagsOfPod(const JsonValue& pod) {
+  const JsonValue& container = ContainerOf(pod);
   std::vector<std::string> words;
-  if (containers.empty()) return words;
-  const JsonValue& container = named == containers.end() ? containers.front() : *named;
   for (const std::string_view part : {"command", "args"}) {
     for (const JsonValue& word : ItemsOf(container[part])) words.emplace_back(TextOf(word));
   }
@@ -50,13 +56,35 @@ std::vector<std::string> FlagsOfPod(const JsonValue& pod) {
   return words;
 }
 
-std::vector<std::string> FindFlags(const Reader& reader, Report& report) {
-  std::map<std::string, std::vector<std::string>> by_pod;
+std::string TimeZoneOfPod(const JsonValue& pod) {
+  const JsonValue& container = ContainerOf(pod);
+  for (const JsonValue& variable : ItemsOf(container["env"])) {
+    if (TextOf(variable["name"]) == "TZ") return std::string(TextOf(variable["value"]));
+  }
+  for (const JsonValue& mount : ItemsOf(container["volumeMounts"])) {
+    if (TextOf(mount["mountPath"]) == "/etc/localtime") return "/etc/localtime";
+  }
+  return "UTC";
+}
+
+bool OnlyTuneTheCheck(std::span<const std::string> flags) {
+  constexpr auto kTuning =
+      std::to_array<std::string_view>({"--kube-api-qps", "--kube-api-burst", "-v", "--v"});
+  for (size_t i = 0; i < flags.size(); ++i) {
+    const std::string name = flags[i].substr(0, flags[i].find('='));
+    if (!std::ranges::contains(kTuning, name)) return false;
+    if (name == flags[i]) ++i;
+  }
+  return true;
+}
+
+PodSettings FindSettings(const Reader& reader, Report& report) {
+  std::map<std::string, PodSettings> by_pod;
   // kubeadm's label, and that of kOps and Talos.
   for (const std::string_view label : {"component=", "k8s-app="}) {
     const Status listed = reader.ForEach(
         "pods", {.ns = "kube-system", .labels = StrCat(label, manager::kReferenceName)},
-        [&](const JsonValue& pod) { by_pod[NameOf(pod)] = FlagsOfPod(pod); });
+        [&](const JsonValue& pod) { by_pod[NameOf(pod)] = {FlagsOfPod(pod), TimeZoneOfPod(pod)}; });
     if (!listed.ok()) report.unreadable.emplace("pods", listed.message());
     if (!by_pod.empty()) break;
   }
@@ -68,15 +96,19 @@ std::vector<std::string> FindFlags(const Reader& reader, Report& report) {
         "check those too.");
     return {};
   }
-  const auto& [first, flags] = *by_pod.begin();
+  const auto& [first, settings] = *by_pod.begin();
   report.flag_source = FlagSource::kPod;
   report.flag_pod = first;
+  Gap unchecked{.id = "other-flags",
+                .text = StrCat("These pods have other flags than ", first,
+                               ". Run this again with the flags of each.")};
   for (const auto& [pod, others] : by_pod) {
-    if (std::ranges::is_permutation(flags, others)) continue;
-    report.unknowns.push_back(StrCat("What the flags of the pod ", pod,
-                                     " would do: they differ from those of ", first, '.'));
+    if (!std::ranges::is_permutation(settings.flags, others.flags)) {
+      unchecked.objects.insert("pods " + pod);
+    }
   }
-  return flags;
+  if (!unchecked.objects.empty()) report.gaps.push_back(std::move(unchecked));
+  return settings;
 }
 
 Result<manager::Options> OptionsOfDryRun(std::span<const std::string> flags) {

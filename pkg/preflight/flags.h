@@ -14,8 +14,18 @@ namespace skiff::preflight {
 // The flags of the container that runs that program.
 std::vector<std::string> FlagsOfPod(const JsonValue& pod);
 
-// Those of its pod in kube-system, or else none. Notes in `report` which it is.
-std::vector<std::string> FindFlags(const Reader& reader, Report& report);
+// A value for TZ that gives the zone of that container.
+std::string TimeZoneOfPod(const JsonValue& pod);
+
+struct PodSettings {
+  std::vector<std::string> flags;
+  std::string time_zone;
+};
+// Those of its pod in kube-system, or else empty ones. Notes in `report` which it is.
+PodSettings FindSettings(const Reader& reader, Report& report);
+
+// Whether they only tune the check, and so are no account of how the manager runs.
+bool OnlyTuneTheCheck(std::span<const std::string> flags);
 
 // Fails where skiff would refuse the flags. It opens no key file.
 Result<manager::Options> OptionsOfDryRun(std::span<const std::string> flags);

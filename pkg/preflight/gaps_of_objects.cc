@@ -15,7 +15,7 @@ constexpr std::string_view kAutoscalers = "horizontalpodautoscalers.autoscaling"
 // A workload that has no pod now will have some later.
 constexpr std::string_view kWithVolumes =
     "persistentvolumes pods replicationcontrollers deployments.apps statefulsets.apps "
-    "daemonsets.apps cronjobs.batch";
+    "daemonsets.apps replicasets.apps cronjobs.batch jobs.batch";
 constexpr std::string_view kWithPodVolumes = kWithVolumes.substr(kWithVolumes.find(' ') + 1);
 
 struct Subject {
@@ -26,11 +26,29 @@ struct Subject {
 
 bool Any(const Subject& /*subject*/) { return true; }
 
-// Of a PersistentVolume, of a pod that has not finished, or of a workload's template.
+// Of a pod or a Job.
+bool HasFinished(const Subject& subject) {
+  const JsonValue& status = subject.object["status"];
+  if (!subject.spec["containers"].IsNull()) {
+    return TextOf(status["phase"]) == "Succeeded" || TextOf(status["phase"]) == "Failed";
+  }
+  return std::ranges::any_of(ItemsOf(status["conditions"]), [](const JsonValue& condition) {
+    const std::string_view type = TextOf(condition["type"]);
+    return (type == "Complete" || type == "Failed") && TextOf(condition["status"]) == "True";
+  });
+}
+
+bool IsPastRevision(const Subject& subject) {
+  return std::ranges::any_of(
+      ItemsOf(subject.object["metadata"]["ownerReferences"]), [&](const JsonValue& owner) {
+        return TextOf(owner["kind"]) == "Deployment" && subject.spec["replicas"] == JsonValue(0);
+      });
+}
+
+// Of a PersistentVolume, or of a pod or a workload's template that may still run.
 bool HasSource(const Subject& subject, const std::function<bool(const JsonValue&)>& fits) {
-  const std::string_view phase = TextOf(subject.object["status"]["phase"]);
+  if (HasFinished(subject) || IsPastRevision(subject)) return false;
   const JsonValue& spec = subject.spec;
-  if (!spec["containers"].IsNull() && (phase == "Succeeded" || phase == "Failed")) return false;
   for (const JsonValue* pod :
        {&spec, &spec["template"]["spec"], &spec["jobTemplate"]["spec"]["template"]["spec"]}) {
     if (std::ranges::any_of(ItemsOf((*pod)["volumes"]), fits)) return true;

@@ -5,6 +5,7 @@ import itertools
 import json
 import secrets
 import subprocess
+from datetime import UTC, datetime, timedelta
 
 from scenarios import _volumes as volumes
 from scenarios._bring_up import authority
@@ -45,11 +46,11 @@ def reader_of(t, groups):
     return t.cluster.kubeconfig(token=account_token(t, name))
 
 
-def static_pod(t, *flags):
+def static_pod(t, *flags, node="one", **fields):
     container = {"name": "kube-controller-manager", "image": "none", "command": ["kube-controller-manager", *flags]}
     meta = {"labels": {"component": "kube-controller-manager"}}
-    name = "kube-controller-manager-one"
-    t.create("v1", "Pod", name, namespace="kube-system", meta=meta, spec={"containers": [container]})
+    name = f"kube-controller-manager-{node}"
+    return t.create("v1", "Pod", name, namespace="kube-system", meta=meta, spec={"containers": [container | fields]})
 
 
 def run_workloads(t):
@@ -124,7 +125,10 @@ def expect_what_skiff_lacks(t):
     )
     volumes.make_volume(t, "recycled", source=volumes.NFS, policy="Recycle")
     volumes.make_volume(t, "flex", source={"flexVolume": {"driver": "example/flex"}})
-    volumes.make_pod(t, "inline", None, {"name": "disk", "awsElasticBlockStore": {"volumeID": "vol-1"}})
+    disk = {"name": "disk", "awsElasticBlockStore": {"volumeID": "vol-1"}}
+    volumes.make_pod(t, "inline", None, disk)
+    waiting = template("waiting", restartPolicy="Never", volumes=[disk])
+    t.create("batch/v1", "Job", "waiting", spec={"suspend": True, "template": waiting})
     minor = t.api.get("/version")["minor"]
     t.proxy.rewrite(f'"minor": "{minor}"'.encode(), b'"minor": "99"')
     found = report(t, 2, "--controllers=ttl,selinux-warning-controller", "--feature-gates=HPAScaleToZero=true")
@@ -136,7 +140,7 @@ def expect_what_skiff_lacks(t):
         "validating-admission-policy": ["validatingadmissionpolicies.admissionregistration.k8s.io policy"],
         "recycle-volume": [f"persistentvolumes {t.ns}-recycled"],
         "flex-volume": [f"persistentvolumes {t.ns}-flex"],
-        "inline-cloud-volume": [f"pods {t.ns}/inline"],
+        "inline-cloud-volume": [f"jobs.batch {t.ns}/waiting", f"pods {t.ns}/inline"],
     }, found
 
 
@@ -170,6 +174,33 @@ def tells_a_cluster_at_rest_from_one_that_would_lose_something_or_cannot_be_read
     refusal.lift()
 
     expect_what_skiff_lacks(t)
+
+
+@beyond
+@on_its_own_cluster
+def goes_by_the_pods_flags_and_time_zone(t):
+    # In UTC the next start is some hours off. Nine hours further east, it was due an hour ago.
+    last = (datetime.now(UTC) - timedelta(hours=16)).replace(minute=0, second=0, microsecond=0)
+    job = {"spec": {"template": template("job", restartPolicy="Never")}}
+    daily = t.create("batch/v1", "CronJob", "daily", spec={"schedule": f"0 {last.hour} * * *", "jobTemplate": job})
+    t.api.patch(f"{path_of(daily)}/status", {"status": {"lastScheduleTime": last.isoformat()}})
+
+    def check(*arguments):
+        words = ["env", "TZ=Asia/Tokyo", *command(t, "-ojson", "--wait=0", *arguments)]
+        return json.loads(subprocess.run(words, capture_output=True, timeout=300, check=False).stdout)
+
+    first = static_pod(t, "--controllers=cronjob")
+    found = check("--kube-api-qps", "200", "-v=2")
+    assert (found["verdict"], found["flags"]["source"], found["checked"]) == ("clear", "pod", ["cronjob-controller"])
+
+    t.api.delete(path_of(first))
+    static_pod(t, "--controllers=cronjob", env=[{"name": "TZ", "value": "Asia/Tokyo"}])
+    static_pod(t, "--controllers=cronjob", "--feature-gates=HPAScaleToZero=true", node="two")
+    found = check()
+    assert ("create", "jobs") in {(each["verb"], each["resource"]) for each in found["changes"]}, found
+    assert [(gap["id"], gap["objects"]) for gap in found["lacking"]] == [
+        ("other-flags", ["pods kube-system/kube-controller-manager-two"])
+    ], found
 
 
 @beyond
