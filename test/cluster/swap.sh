@@ -6,7 +6,7 @@ manifests=/etc/kubernetes/manifests
 original=$(manager_image)
 skiff=$(skiff_image)
 
-# The field manager of both is the same, so the holder of the Lease tells that the new one leads.
+# Another holder of the Lease tells that the new one leads.
 is_held_by_another() { [[ $(lease_holder) != @("$1"|"") ]]; }
 swap_to() {
   local holder
