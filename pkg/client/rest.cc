@@ -142,6 +142,7 @@ class Rest::OpenAttempt final : public OpenRequest {
         handler_(std::move(handler)),
         attempt_(rest, request_, handler_),
         reply_(rest.transport_->Open(attempt_.ToHttp(), wake, stop)) {
+    std::string().swap(request_.accept);  // There is a watch for each CRD.
     if (!reply_) wake();
   }
 
@@ -154,7 +155,7 @@ class Rest::OpenAttempt final : public OpenRequest {
   std::optional<Duration> retry_delay() const override { return attempt_.RetryDelay(); }
 
  private:
-  const Request request_;
+  Request request_;
   const ReplyHandler handler_;
   Attempt attempt_;
   Result<std::unique_ptr<ReplyStream>> reply_;

@@ -126,15 +126,17 @@ bool Transfer::ReadHeadLine(std::string_view line) {
   const bool repeats = code == 307 || code == 308 || (!is_write_ && code >= 301 && code <= 303);
   redirected_ = repeats && !Header("Location").empty();
   if (redirected_) return true;
-  // It is never sent again, and a watch would keep a copy of the token for each CRD.
-  curl_easy_setopt(handle(), CURLOPT_HTTPHEADER, nullptr);
-  headers_.reset();
   inbox_.PutHead({.code = static_cast<int>(code),
                   .content_type = std::string(Header("Content-Type")),
                   .retry_after_seconds = ParseNumber<int>(Header("Retry-After")),
                   .connection = departure_.value_or(Departure()).local_port});
   // A short reply's body is close behind.
-  if (is_watch()) on_mail_();
+  if (!is_watch()) return true;
+  // There is a watch for each CRD, and libcurl 8.20 reads neither of these after a reply's head.
+  curl_easy_setopt(handle(), CURLOPT_URL, "");
+  curl_easy_setopt(handle(), CURLOPT_HTTPHEADER, nullptr);
+  headers_.reset();
+  on_mail_();
   return true;
 }
 
