@@ -79,6 +79,15 @@ class Cluster:
         )
         return path
 
+    def key_flags(self) -> list[str]:
+        """Gives a standalone manager the keys for its tokens and its signers, and the CA to publish."""
+        return [
+            f"--service-account-private-key-file={self.dir}/accounts.key",
+            f"--root-ca-file={self.ca_file}",
+            f"--cluster-signing-cert-file={self.ca_file}",
+            f"--cluster-signing-key-file={self.dir}/serving.key",
+        ]
+
     def start_apiserver(self) -> None:
         self.apiserver = self.spawn(
             "kube-apiserver",

@@ -61,13 +61,7 @@ class Subject:
         self.samples: list[Sample] = []
         self._port = free_port()
         command = [binary, f"--kubeconfig={cluster.kubeconfig()}", f"--secure-port={self._port}", *FLAGS]
-        keys = [
-            f"--service-account-private-key-file={cluster.dir}/accounts.key",
-            f"--root-ca-file={cluster.ca_file}",
-            f"--cluster-signing-cert-file={cluster.ca_file}",
-            f"--cluster-signing-key-file={cluster.dir}/serving.key",
-        ]
-        self._process = cluster.spawn(self.name, command + keys)
+        self._process = cluster.spawn(self.name, command + cluster.key_flags())
         role = f'leader_election_master_status{{name="kube-controller-manager"}} {int(leads)}'
         wait_for(f"the {self.name} has its role", lambda: role in self._scrape(), 120, every=0.5)
 
