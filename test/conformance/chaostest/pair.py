@@ -100,12 +100,12 @@ class Pair:
         """The holder of the Lease, unless it is paused or on its way out."""
         lease = self._history.find("Lease", self._lease)
         holder = lease and lease["spec"].get("holderIdentity")
-        able = [each for each in self.running if not each.paused and not each.signalled]
-        return next((each for each in able if holder and each.is_called(holder)), None)
+        return next((each for each in self._able() if holder and each.is_called(holder)), None)
 
     def standby(self) -> Manager | None:
         """One that has filled its caches, and watches."""
-        waiting = (each for each in self.running if each.elected_at() == math.inf)
+        # One that was paused while its claim was answered has held the Lease, and yet has never led.
+        waiting = (each for each in self._able() if not each.writes() and each is not self.leader())
         return next((each for each in waiting if all(map(each.proxy.seen, WARM))), None)
 
     def retire(self) -> None:
@@ -114,6 +114,9 @@ class Pair:
             if manager not in self.running:
                 manager.proxy.close()
         self.managers = self.running[:]
+
+    def _able(self) -> list[Manager]:
+        return [each for each in self.running if not each.paused and not each.signalled]
 
     def _start(self) -> Manager:
         name = f"manager-{next(self._numbers)}"

@@ -180,3 +180,19 @@ def leader_paused_past_its_lease_writes_nothing_on_waking(t):
     sleeper.send(signal.SIGCONT)
     assert expect_exit(t, sleeper) == 1
     assert not t.proxy.seen(ENDPOINTS_WRITE, since), "the former leader wrote"
+
+
+@beyond
+def candidate_paused_during_its_claim_writes_nothing_on_waking(t):
+    claim = t.proxy.hold(WRITE + ".*/leases", times=1)
+    sleeper = t.start(ENDPOINTS, *election(t), via=t.proxy)
+    t.eventually("the claim is on its way", lambda: claim.hits)
+    sleeper.send(signal.SIGSTOP)
+    claim.lift()
+    expect_new_holder(t, None)
+    identity = holder(t)
+    start_stock(t, "endpointslice-controller", *election(t))
+    expect_new_holder(t, identity)
+    service(t)
+    sleeper.send(signal.SIGCONT)
+    t.consistently("it does not act", lambda: not t.proxy.seen(ENDPOINTS_WRITE))
