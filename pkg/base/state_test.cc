@@ -131,6 +131,8 @@ TEST(TokenBucket, AllowsABurstAndThenTheRate) {
   EXPECT_TRUE(bucket.TryTake(start + 1h));
   EXPECT_TRUE(bucket.TryTake(start + 1h));
   EXPECT_FALSE(bucket.TryTake(start + 1h));
+  EXPECT_FALSE(bucket.IsFull(start + 1h + 499ms));
+  EXPECT_TRUE(bucket.IsFull(start + 1h + 500ms));
 }
 
 TEST(Backoff, GrowsToTenSecondsAndResetsWhenQuiet) {

@@ -23,6 +23,10 @@ Duration TokenBucket::Reserve(Instant now) {
   return tokens_ >= 0 ? 0s : FromSeconds(-tokens_ / rate_);
 }
 
+bool TokenBucket::IsFull(Instant now) const {
+  return tokens_ + (rate_ * ToSeconds(now - refilled_)) >= burst_;
+}
+
 void TokenBucket::Refund() { tokens_ = std::min(burst_, tokens_ + 1); }
 
 }  // namespace skiff

@@ -15,6 +15,8 @@ class TokenBucket {
   Duration Reserve(Instant now);
   // Returns a reserved token that was not used.
   void Refund();
+  // Whether it is as good as a new one.
+  bool IsFull(Instant now) const;
 
  private:
   void Refill(Instant now);

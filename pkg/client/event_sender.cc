@@ -16,6 +16,7 @@
 #include "pkg/base/random.h"
 #include "pkg/base/strings.h"
 #include "pkg/base/thread_pool.h"
+#include "pkg/base/token_bucket.h"
 
 namespace skiff::client {
 namespace {
@@ -97,13 +98,12 @@ class Correlator {
   }
 
   bool TakeAllowance(size_t source, Instant now) {
-    refilled_at_.EraseOldestWhile([&](Instant full) { return full <= now; });
-    Instant* full = refilled_at_.Find(source);
-    if (full == nullptr) full = &refilled_at_.Put(source, now);
-    const Instant later = std::max(*full, now) + kRefillPeriod;
-    if (later - now > kBurst * kRefillPeriod) return false;
-    *full = later;
-    return true;
+    allowances_.EraseOldestWhile([&](const TokenBucket& each) { return each.IsFull(now); });
+    TokenBucket* allowance = allowances_.Find(source);
+    if (allowance == nullptr) {
+      allowance = &allowances_.Put(source, {1 / ToSeconds(kRefillPeriod), kBurst});
+    }
+    return allowance->TryTake(now);
   }
 
   std::string NewName(const Occurrence& occurrence) {
@@ -118,7 +118,7 @@ class Correlator {
 
   Lru<size_t, Messages> messages_{kRememberedKeys};
   Lru<size_t, Series> series_{kRememberedKeys};
-  Lru<size_t, Instant> refilled_at_{kRememberedKeys};
+  Lru<size_t, TokenBucket> allowances_{kRememberedKeys};
   Duration last_stamp_{};
 };
 

@@ -37,6 +37,18 @@ const JsonValue& ContainerOf(const JsonValue& pod) {
   return containers.empty() ? kNone : containers.front();
 }
 
+// A value for TZ that gives the zone of that container.
+std::string TimeZoneOfPod(const JsonValue& pod) {
+  const JsonValue& container = ContainerOf(pod);
+  for (const JsonValue& variable : ItemsOf(container["env"])) {
+    if (TextOf(variable["name"]) == "TZ") return std::string(TextOf(variable["value"]));
+  }
+  for (const JsonValue& mount : ItemsOf(container["volumeMounts"])) {
+    if (TextOf(mount["mountPath"]) == "/etc/localtime") return "/etc/localtime";
+  }
+  return "UTC";
+}
+
 }  // namespace
 
 std::vector<std::string> FlagsOfPod(const JsonValue& pod) {
@@ -54,17 +66,6 @@ std::vector<std::string> FlagsOfPod(const JsonValue& pod) {
     words.erase(words.begin());
   }
   return words;
-}
-
-std::string TimeZoneOfPod(const JsonValue& pod) {
-  const JsonValue& container = ContainerOf(pod);
-  for (const JsonValue& variable : ItemsOf(container["env"])) {
-    if (TextOf(variable["name"]) == "TZ") return std::string(TextOf(variable["value"]));
-  }
-  for (const JsonValue& mount : ItemsOf(container["volumeMounts"])) {
-    if (TextOf(mount["mountPath"]) == "/etc/localtime") return "/etc/localtime";
-  }
-  return "UTC";
 }
 
 bool OnlyTuneTheCheck(std::span<const std::string> flags) {

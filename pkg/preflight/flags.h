@@ -14,9 +14,6 @@ namespace skiff::preflight {
 // The flags of the container that runs that program.
 std::vector<std::string> FlagsOfPod(const JsonValue& pod);
 
-// A value for TZ that gives the zone of that container.
-std::string TimeZoneOfPod(const JsonValue& pod);
-
 struct PodSettings {
   std::vector<std::string> flags;
   std::string time_zone;
