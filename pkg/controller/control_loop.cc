@@ -5,7 +5,11 @@ namespace skiff::controller {
 void ControlLoop::Start(const std::stop_token& stop) {
   // The queue opens first, so that no event falls between the two.
   workers_.emplace(queue_, worker_count_, reconcile_, stop);
-  for (const std::function<void()>& replay : replays_) replay();
+  for (const Replay& replay : replays_) {
+    for (const cache::ObjectPtr& object : replay.informer->store().List()) {
+      Add(replay.keys_of(*object), {}, {});
+    }
+  }
 }
 
 void ControlLoop::Add(Keys keys, const Keys& more, Duration delay) {

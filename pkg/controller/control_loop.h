@@ -83,9 +83,9 @@ class ControlLoop {
                std::type_identity_t<std::function<Keys(const T&)>> keys_of,
                std::type_identity_t<Trigger<T>> trigger = {}) {
     if (trigger.replay) {
-      replays_.emplace_back([this, objects, keys_of] {
-        for (const api::Ptr<T>& object : objects.List()) Add(keys_of(*object), {}, {});
-      });
+      replays_.push_back({objects.informer(), [keys_of](const api::Object& object) {
+                            return keys_of(static_cast<const T&>(object));
+                          }});
     }
     objects.AddHandler([this, keys_of = std::move(keys_of), trigger = std::move(trigger)](
                            const T* before, const T* after) {
@@ -102,12 +102,17 @@ class ControlLoop {
   workqueue::WorkQueue& queue() { return queue_; }
 
  private:
+  struct Replay {
+    std::shared_ptr<cache::Informer> informer;
+    std::function<Keys(const api::Object&)> keys_of;
+  };
+
   void Add(Keys keys, const Keys& more, Duration delay);
 
   workqueue::WorkQueue queue_;
   const int worker_count_;
   const workqueue::Reconciler reconcile_;
-  std::vector<std::function<void()>> replays_;
+  std::vector<Replay> replays_;
   std::optional<workqueue::Workers> workers_;
 };
 

@@ -8,10 +8,15 @@ namespace skiff::controller {
 namespace {
 
 constexpr std::uint64_t kDeletion = UINT64_MAX;
+constexpr size_t kSharedLists = 16;
 
 std::uint64_t VersionOf(const api::Object* object) {
   if (object == nullptr) return 0;
   return ParseNumber<std::uint64_t>(object->meta.resource_version).value_or(0);
+}
+
+std::uint64_t VersionOf(const client::ObjectList& list) {
+  return ParseNumber<std::uint64_t>(list.resource_version).value_or(UINT64_MAX);
 }
 
 }  // namespace
@@ -208,6 +213,7 @@ bool UntypedOverlay::InDoubt(const Group& group) {
 void UntypedOverlay::Distrust(const Group& group) {
   const std::scoped_lock lock(mutex_);
   trusted_.erase(group);
+  distrusted_at_ = clock_.Now();
 }
 
 void UntypedOverlay::Forget(const Group& group) {
@@ -217,14 +223,29 @@ void UntypedOverlay::Forget(const Group& group) {
 }
 
 Status UntypedOverlay::ListLive(const Scope& scope, const std::stop_token& stop) {
+  const Instant sent = clock_.Now();
   const Result<client::ObjectList> list =
       client_.List(informer_->resource(), type_, {.selection = scope.selection}, stop);
-  if (list) RecordList(scope, *list);
-  return list.status();
+  if (!list) return list.error();
+  RecordList(scope, *list);
+  const std::scoped_lock lock(mutex_);
+  if (lists_.size() == kSharedLists) lists_.erase(lists_.begin());
+  lists_.push_back({.at = sent, .version = VersionOf(*list)});
+  return {};
+}
+
+bool UntypedOverlay::ShareList(const Group& group, Instant since) {
+  const std::scoped_lock lock(mutex_);
+  const auto serves = [&](const SentList& list) {
+    return list.at > std::max(since, distrusted_at_) && list.version <= seen_;
+  };
+  if (std::ranges::none_of(lists_, serves) || UntilOverdueLocked(group) == 0s) return false;
+  trusted_.insert(group);
+  return true;
 }
 
 void UntypedOverlay::RecordList(const Scope& scope, const client::ObjectList& list) {
-  const auto listed_at = ParseNumber<std::uint64_t>(list.resource_version).value_or(UINT64_MAX);
+  const std::uint64_t listed_at = VersionOf(list);
   const std::scoped_lock lock(mutex_);
   std::unordered_map<api::ObjectKey, ObjectPtr> unlisted;
   for (const std::optional<Group>& group : {std::optional(scope.group), scope.also}) {

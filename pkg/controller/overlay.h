@@ -72,6 +72,9 @@ class UntypedOverlay {
   Status ListLive(const Scope& scope, const std::stop_token& stop);
   // The same for a list that the caller has read.
   void RecordList(const Scope& scope, const client::ObjectList& list);
+  // Ends the doubt without a request, and says so, if the cache has caught up with any group's live
+  // list that was sent after `since`: it then holds all that a list of this group would have shown.
+  bool ShareList(const Group& group, Instant since);
 
   size_t record_count() const;
 
@@ -117,6 +120,10 @@ class UntypedOverlay {
     std::vector<Notice> postponed;
     bool relisted = false;  // The list may have skipped over a write that was under way.
   };
+  struct SentList {
+    Instant at;
+    std::uint64_t version = 0;
+  };
   using Records = std::unordered_map<api::ObjectKey, Entry>;
 
   void OnChange(const api::Object* before, const api::Object* after);
@@ -141,6 +148,8 @@ class UntypedOverlay {
   mutable std::mutex mutex_;
   // A watch is in order, so the cache has seen every write up to the latest version that it showed.
   std::uint64_t seen_ = 0;
+  std::vector<SentList> lists_;             // The last few, of any group.
+  Instant distrusted_at_ = Instant::min();  // Of any group.
   Records records_;
   std::unordered_map<Group, std::unordered_set<api::ObjectKey>> recorded_;
   std::unordered_set<Group> trusted_;

@@ -150,6 +150,44 @@ TEST_F(OverlayTest, DoubtLastsUntilAListAndReturnsWithAnUnknownOutcome) {
   }
 }
 
+class SharedListTest : public OverlayTest {
+ protected:
+  void ListLater(std::string_view version) {
+    world_.clock.Step(1s);
+    ListLive({TestPod().Text()}, version);
+  }
+
+  const Group db_ = ControlledBy({.ns = "shop", .name = "db", .uid = "db"});
+  const Instant queued_ = world_.clock.Now();
+};
+
+TEST_F(SharedListTest, ServesAnotherGroupOnceTheCacheHasCaughtUpWithIt) {
+  ListLater("10");
+  Send("ADDED", {.name = "b", .version = 9, .owner = "db"});
+  EXPECT_FALSE(pods_.ShareList(db_, queued_));
+  EXPECT_TRUE(pods_.InDoubt(db_));
+  Send("ADDED", {.name = "c", .version = 11});
+  ListLater("20");
+  EXPECT_TRUE(pods_.ShareList(db_, queued_));
+  EXPECT_FALSE(pods_.InDoubt(db_));
+}
+
+TEST_F(SharedListTest, ServesNoGroupThatWasQueuedOrDistrustedSince) {
+  ListLater("10");
+  Send("ADDED", {.name = "b", .version = 11});
+  EXPECT_FALSE(pods_.ShareList(db_, world_.clock.Now()));
+  pods_.Distrust(db_);
+  EXPECT_FALSE(pods_.ShareList(db_, queued_));
+}
+
+TEST_F(SharedListTest, SettlesNoOverdueRecord) {
+  Wrote({.name = "b", .version = 20, .owner = "db"});
+  world_.clock.Step(kRecordPatience);
+  ListLater("10");
+  Send("ADDED", {.name = "c", .version = 11});
+  EXPECT_FALSE(pods_.ShareList(db_, queued_));
+}
+
 TEST_F(OverlayTest, ListAddsAndHidesWhatTheCacheHasMissed) {
   Send("ADDED", {.name = "relabelled", .version = 2});
   Send("ADDED", {.name = "unselected", .version = 3, .app = "other"});

@@ -111,8 +111,9 @@ std::optional<Key> WorkQueue::Take(Crew* crew, const std::stop_token& stop) {
   Key key = std::move(ready_.front());
   ready_.pop_front();
   const Instant now = clock_.Now();
-  wait_seconds_.Observe(ToSeconds(now - wanted_.extract(key).mapped()));
-  held_.emplace(key, now);
+  const Stay wait = wanted_.extract(key).mapped();
+  wait_seconds_.Observe(ToSeconds(now - wait.since));
+  held_.emplace(key, Stay{.since = now, .last_added = wait.last_added});
   // This worker may have been the only one that knew of the next timer.
   if (!timers_.empty() && crews_.empty()) changed_.notify_one();
   return key;
@@ -121,7 +122,7 @@ std::optional<Key> WorkQueue::Take(Crew* crew, const std::stop_token& stop) {
 void WorkQueue::Done(const Key& key) {
   const std::scoped_lock lock(mutex_);
   if (const auto held = held_.extract(key))
-    work_seconds_.Observe(ToSeconds(clock_.Now() - held.mapped()));
+    work_seconds_.Observe(ToSeconds(clock_.Now() - held.mapped().since));
   if (!wanted_.contains(key)) return;
   ready_.push_back(key);
   changed_.notify_one();
@@ -132,6 +133,12 @@ int WorkQueue::Failures(const Key& key) const {
   return limiter_.Failures(key);
 }
 
+std::optional<Instant> WorkQueue::LastAdded(const Key& key) const {
+  const std::scoped_lock lock(mutex_);
+  const auto held = held_.find(key);
+  return held == held_.end() ? std::nullopt : std::optional(held->second.last_added);
+}
+
 size_t WorkQueue::Depth() {
   const std::scoped_lock lock(mutex_);
   FireTimersLocked();
@@ -139,9 +146,14 @@ size_t WorkQueue::Depth() {
 }
 
 void WorkQueue::AddLocked(const Key& key) {
-  if (!wanted_.try_emplace(key, clock_.Now()).second) return;
+  const Instant now = clock_.Now();
+  const auto [wanted, is_new] = wanted_.try_emplace(key, Stay{.since = now});
+  const auto held = held_.find(key);
+  wanted->second.last_added = now;
+  if (held != held_.end()) held->second.last_added = now;
+  if (!is_new) return;
   adds_.Increment();
-  if (!held_.contains(key)) ready_.push_back(key);
+  if (held == held_.end()) ready_.push_back(key);
 }
 
 void WorkQueue::AddAfterLocked(const Key& key, Duration delay) {
@@ -217,9 +229,9 @@ void WorkQueue::Report(metrics::Scrape& scrape) {
   FireTimersLocked();
   Duration unfinished{};
   Duration longest{};
-  for (const auto& [key, since] : held_) {
-    unfinished += clock_.Now() - since;
-    longest = std::max(longest, clock_.Now() - since);
+  for (const auto& [key, held] : held_) {
+    unfinished += clock_.Now() - held.since;
+    longest = std::max(longest, clock_.Now() - held.since);
   }
   const metrics::Labels labels{{"name", options_.name}};
   scrape.AddGauge({.name = "workqueue_depth", .help = "Keys waiting."}, labels,

@@ -51,6 +51,8 @@ class WorkQueue {
   void Done(const Key& key);
 
   int Failures(const Key& key) const;
+  // When a key that a worker holds was last added. Nothing for any other key.
+  std::optional<Instant> LastAdded(const Key& key) const;
   // The keys that Get would return without waiting.
   size_t Depth();
 
@@ -59,6 +61,10 @@ class WorkQueue {
 
  private:
   using Timers = std::multimap<Instant, Key>;
+  struct Stay {
+    Instant since;
+    Instant last_added;
+  };
 
   // Workers that the queue starts as keys arrive. Their number changes only under its lock, so that
   // no key is left to a worker that is about to end.
@@ -94,9 +100,9 @@ class WorkQueue {
   std::condition_variable changed_;
   bool open_ = false;
   bool shut_down_ = false;
-  std::unordered_map<Key, Instant> wanted_;  // Added and not yet handed out, and since when.
-  std::unordered_map<Key, Instant> held_;    // With a worker, and since when.
-  std::deque<Key> ready_;                    // Wanted and not held.
+  std::unordered_map<Key, Stay> wanted_;  // Added and not yet handed out.
+  std::unordered_map<Key, Stay> held_;    // With a worker.
+  std::deque<Key> ready_;                 // Wanted and not held.
   Timers timers_;
   std::unordered_map<Key, Timers::iterator> timer_of_;
   RateLimiter limiter_;

@@ -47,6 +47,18 @@ TEST_F(QueueTest, HoldsAKeyOnceAndGivesItToOneWorker) {
   EXPECT_TRUE(metrics_.Render().contains("workqueue_adds_total{name=\"q\"} 3"));
 }
 
+TEST_F(QueueTest, KnowsWhenAHeldKeyWasLastAdded) {
+  queue_.Add(a_);
+  clock_.Step(1s);
+  queue_.Add(a_);
+  EXPECT_EQ(queue_.LastAdded(a_), std::nullopt);
+  clock_.Step(1s);
+  EXPECT_EQ(queue_.Get({}), a_);
+  EXPECT_EQ(queue_.LastAdded(a_), clock_.Now() - 1s);
+  queue_.Add(a_);
+  EXPECT_EQ(queue_.LastAdded(a_), clock_.Now());
+}
+
 TEST_F(QueueTest, KeepsTheEarliestTimer) {
   for (const Duration delay : {5s, 2s, 9s}) queue_.AddAfter(a_, delay);
   ExpectDueAfter(2s);

@@ -173,8 +173,12 @@ class OwnerPass {
     claimed_ = owner_read_ = false;
   }
 
+  // Each list makes the server read a whole namespace, so owners that were queued together share
+  // one.
   Status List() {
-    Status status = dependents().ListLive(Scope(), stop_);
+    const std::optional<Instant> queued = all_.queue().LastAdded(owner_->meta.key());
+    const bool shared = queued && dependents().ShareList(group_, *queued);
+    Status status = shared ? Status() : dependents().ListLive(Scope(), stop_);
     if (status.ok()) Look();
     return status;
   }
