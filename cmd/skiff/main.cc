@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <malloc.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -48,6 +49,13 @@ void TuneAllocator() {
   mallopt(M_MXFAST, 0);
 }
 
+// A thread that is woken then waits for its turn on a busy core, and finds more to do when it gets
+// it. Its share of the core stays the same.
+void WakeWithoutPreempting() {
+  const sched_param no_priority{};
+  if (sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, SCHED_BATCH, &no_priority);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -59,6 +67,7 @@ int main(int argc, char** argv) {
   RaiseOpenFileLimit();
   LimitCoreDumps();
   TuneAllocator();
+  WakeWithoutPreempting();
   std::vector<std::string> arguments(argv + 1, argv + argc);
   if (const std::optional<int> code = skiff::RunSubcommand(argv[0], arguments)) return *code;
   skiff::manager::RunDaemon(argv[0], arguments);

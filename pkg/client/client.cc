@@ -1,5 +1,7 @@
 #include "pkg/client/client.h"
 
+#include <algorithm>
+
 #include "pkg/api/body.h"
 #include "pkg/api/stream.h"
 #include "pkg/base/memory.h"
@@ -9,7 +11,9 @@
 namespace skiff::client {
 namespace {
 
-constexpr int kPageSize = 500;
+constexpr size_t kPageSize = 500;
+constexpr size_t kLargestPageSize = 2500;
+constexpr size_t kGrownPageBytes = size_t{10} << 20U;
 constexpr size_t kMaxListObjects = 5'000'000;
 constexpr size_t kMaxListPages = kMaxListObjects / kPageSize;
 // 150,000 pods are about 1 GiB as sent, of which less than 100 MiB are kept.
@@ -56,6 +60,12 @@ struct Harvest {
   Status Count(size_t bytes) {
     sent_bytes += bytes;
     return sent_bytes > kMaxListBytes ? PastLimit(kMaxListBytes >> 30U, "GiB") : Status();
+  }
+
+  // For each page etcd counts all keys that are left, so a long list takes longer pages.
+  size_t NextPageSize() const {
+    const size_t that_fit = kGrownPageBytes * items.size() / std::max<size_t>(sent_bytes, 1);
+    return std::clamp(std::min(items.size() / 4, that_fit), kPageSize, kLargestPageSize);
   }
 
   static Status PastLimit(size_t limit, std::string_view unit) {
@@ -150,6 +160,8 @@ Result<ObjectList> Client::List(const api::Resource& resource, const api::Object
     if (page->next_page.empty()) return ObjectList{std::move(harvest.items), std::move(version)};
     if (page->next_page == next_page) return Malformed("the list's pages make no progress");
     next_page = page->next_page;
+    // Metadata does not tell how much the server has to read.
+    if (!limit.empty() && !type.metadata_only) limit = std::to_string(harvest.NextPageSize());
   }
   return Harvest::PastLimit(kMaxListPages, "pages");
 }

@@ -55,6 +55,21 @@ TEST_F(ClientTest, ListsInPagesAndRepeatsABrokenPageWithoutDuplicates) {
   EXPECT_EQ(server_->Seen().back().line, "GET /api/v1/pods?limit=500&continue=x%2Fy");
 }
 
+TEST_F(ClientTest, PagesGrowWithALongListUnlessItsObjectsMayBeLarge) {
+  const auto second_page = [&](const api::ObjectType& type, size_t padding) {
+    const std::string item = StrCat(kPod, std::string(padding, ' '));
+    server_->Once(
+        "GET", {.body = StrCat(R"({"kind":"PodList","items":[)", Join(std::vector(4000, item), ","),
+                               R"(],"metadata":{"continue":"x"}})")});
+    server_->Once("GET", Page("b", ""));
+    EXPECT_TRUE(Make().List(api::Pod::kResource, type, {}, {}));
+    return server_->Seen().back().line;
+  };
+  EXPECT_EQ(second_page(api::TypeOf<api::Pod>(), 0), "GET /api/v1/pods?limit=1000&continue=x");
+  EXPECT_EQ(second_page(api::TypeOf<api::Pod>(), 21'000), "GET /api/v1/pods?limit=500&continue=x");
+  EXPECT_EQ(second_page(api::TypeOf<api::Object>(), 0), "GET /api/v1/pods?limit=500&continue=x");
+}
+
 TEST_F(ClientTest, AnExpiredPageStartsOverWithoutALimit) {
   for (const FakeReply& reply : {Page("a", "x"), ErrorReply(410), Page("b", "")})
     server_->Once("GET", reply);
