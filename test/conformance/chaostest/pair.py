@@ -71,7 +71,15 @@ class Manager:
 
     def elected_at(self) -> float:
         """When it sent the claim that made it the leader, if ever. No process leads twice."""
-        return next((each.at for each in self.claims() if each.status in (200, 201)), math.inf)
+        first_write = self.writes()[0].at if self.writes() else math.inf
+        stored = (each.at for each in self.claims() if each.status in (200, 201))
+        elected = renewed = next(stored, math.inf)
+        for at in itertools.takewhile(lambda at: at < first_write, stored):
+            # It did not hear in time that it had won, and went on standing by.
+            if at > renewed + RENEW_DEADLINE_SECONDS:
+                elected = at
+            renewed = at
+        return elected
 
     def is_called(self, holder: str) -> bool:
         name = holder.encode()
@@ -116,7 +124,7 @@ class Pair:
         self.managers = self.running[:]
 
     def _able(self) -> list[Manager]:
-        return [each for each in self.running if not each.paused and not each.signalled]
+        return [each for each in self.running if each.process.exit_code is None and not (each.paused or each.signalled)]
 
     def _start(self) -> Manager:
         name = f"manager-{next(self._numbers)}"

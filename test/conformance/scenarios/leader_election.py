@@ -194,5 +194,7 @@ def candidate_paused_during_its_claim_writes_nothing_on_waking(t):
     start_stock(t, "endpointslice-controller", *election(t))
     expect_new_holder(t, identity)
     service(t)
+    since = time.monotonic()
     sleeper.send(signal.SIGCONT)
+    t.eventually("it stands by or exits", lambda: sleeper.exit_code == 1 or t.proxy.seen("^GET .*/leases/", since))
     t.consistently("it does not act", lambda: not t.proxy.seen(ENDPOINTS_WRITE))
