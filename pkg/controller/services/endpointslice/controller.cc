@@ -47,6 +47,9 @@ constexpr settings::Setting<bool> kPreferSame{
      .help = "Give hints for PreferSameZone and PreferSameNode. The feature gate "
              "PreferSameTrafficDistribution sets this too."}};
 
+// A node's arrival queues the Service, so this retry only repeats the Event.
+constexpr Duration kLongestWaitForNode = 1000s;
+
 std::optional<Key> KeyOf(const api::EndpointSlice& slice) {
   return services::ServiceOf(slice, api::EndpointSlice::kSliceController);
 }
@@ -164,6 +167,11 @@ class SliceController final : public Controller {
   void Run(const std::stop_token& stop) override { loop_.Start(stop); }
 
  private:
+  struct Failure {
+    std::vector<std::string> errors;
+    bool of_a_write = false;
+  };
+
   void OnNode(const api::Node* before, const api::Node* after) {
     const bool updated = before != nullptr && after != nullptr;
     if (updated && before->labels == after->labels && before->ready == after->ready &&
@@ -216,8 +224,8 @@ class SliceController final : public Controller {
     writer_.SetTotals(key, plan.totals);
     hint_reporter_.Report(*service, options.hints, plan);
 
-    const std::vector<std::string> errors = Carry(plan, key, sync);
-    if (errors.empty()) {
+    const Failure failure = Carry(plan, key, sync);
+    if (failure.errors.empty()) {
       if (sync.wrote()) tracker_.RestAfterWrite(key, pods.size());
       successes_.Increment();
       return workqueue::Settled{};
@@ -227,12 +235,11 @@ class SliceController final : public Controller {
       return workqueue::Revisit{};
     }
     if (stop.stop_requested()) return workqueue::Retry{.cause = Cancelled()};
-    return Fail(*service, errors);
+    return Fail(*service, failure);
   }
 
   // Sends the plan's writes, and returns all that makes the sync a failure.
-  std::vector<std::string> Carry(const Plan& plan, const Key& key,
-                                 services::SliceOutputs::Sync& sync) {
+  Failure Carry(const Plan& plan, const Key& key, services::SliceOutputs::Sync& sync) {
     std::vector<std::string> errors;
     for (const FamilyPlan& family : plan.families) {
       writer_.Observe(family.changes);
@@ -243,16 +250,18 @@ class SliceController final : public Controller {
     if (const Status status = writer_.Send(plan.former_families, sync); !status.ok()) {
       errors.push_back(status.message());
     }
+    const bool of_a_write = !errors.empty();
     constexpr size_t kMostErrors = 5;  // A lost zone must not make an Event of a megabyte.
     for (const api::Ptr<api::Pod>& pod : plan.on_missing_nodes) {
       if (errors.size() == kMostErrors) break;
       errors.push_back(StrCat("skipping Pod ", pod->meta.name, " for Service ", key.ToString(),
                               ": Node ", pod->node_name, " Not Found"));
     }
-    return errors;
+    return {.errors = std::move(errors), .of_a_write = of_a_write};
   }
 
-  Outcome Fail(const api::Service& service, const std::vector<std::string>& errors) {
+  Outcome Fail(const api::Service& service, const Failure& failure) {
+    const std::vector<std::string>& errors = failure.errors;
     const std::string all = errors.size() == 1 ? errors[0] : StrCat('[', Join(errors, ", "), ']');
     errors_.Increment();
     events_.Record({.object = api::ReferenceTo(api::Service::kResource, service.meta),
@@ -260,7 +269,9 @@ class SliceController final : public Controller {
                     .reason = "FailedToUpdateEndpointSlices",
                     .message = StrCat("Error updating Endpoint Slices for Service ",
                                       service.meta.key().ToString(), ": ", all)});
-    return workqueue::Retry{.cause = Failed(all)};
+    return workqueue::Retry{
+        .cause = Failed(all),
+        .max_delay = failure.of_a_write ? services::kLongestRetryDelay : kLongestWaitForNode};
   }
 
   client::EventRecorder& events_;

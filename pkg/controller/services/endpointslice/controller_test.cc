@@ -14,6 +14,9 @@ constexpr std::string_view kService =
     R"({"metadata":{"namespace":"shop","name":"web","uid":"s","resourceVersion":"1"},)"
     R"("spec":{"clusterIP":"10.96.0.1","ipFamilies":["IPv4"],"selector":{"app":"web"},)"
     R"("publishNotReadyAddresses":true,"trafficDistribution":"PreferClose"}})";
+constexpr std::string_view kServiceThatNeedsNodes =
+    R"({"metadata":{"namespace":"shop","name":"web","uid":"s","resourceVersion":"1"},)"
+    R"("spec":{"clusterIP":"10.96.0.1","ipFamilies":["IPv4"],"selector":{"app":"web"}}})";
 
 std::string Pod(int number) {
   return StrCat(R"({"metadata":{"namespace":"shop","name":"p)", number, R"(","uid":"u)", number,
@@ -23,8 +26,8 @@ std::string Pod(int number) {
 
 class SliceMetrics : public testing::Test {
  protected:
-  SliceMetrics() {
-    world_.server->On("GET /api/v1/services", fakes::ListReply({std::string(kService)}));
+  explicit SliceMetrics(std::string_view service = kService) {
+    world_.server->On("GET /api/v1/services", fakes::ListReply({std::string(service)}));
     world_.server->On("GET /api/v1/pods", fakes::ListReply({Pod(1), Pod(2), Pod(3)}));
     world_.server->On("GET /api/v1/nodes", fakes::ListReply({}));
     world_.server->On("GET /apis/discovery.k8s.io/v1/endpointslices", fakes::ListReply({}));
@@ -74,6 +77,50 @@ TEST_F(SliceMetrics, AFailedWriteIsAnErrorAndNoChange) {
   Start();
   Expect({R"(syncs{result="error"} 1)", R"(syncs{result="success"} 0)",
           R"(changes{operation="create"} 0)"});
+}
+
+class SliceRetries : public SliceMetrics {
+ protected:
+  SliceRetries() : SliceMetrics(kServiceThatNeedsNodes) {}
+
+  bool QueueShows(std::string_view counter, int value) {
+    const std::string sample =
+        StrCat("\nworkqueue_", counter, R"(_total{name="endpoint_slice"} )", value, '\n');
+    return fakes::Eventually([&] { return world_.metrics.Render().contains(sample); });
+  }
+  // Lets the first five syncs fail. Left to double, the next delay is 16 s.
+  void FailFiveTimes() {
+    for (int failures = 1; failures < 5; ++failures) {
+      ASSERT_TRUE(QueueShows("retries", failures));
+      world_.clock.Step(1s * (1 << (failures - 1)));
+    }
+    ASSERT_TRUE(QueueShows("retries", 5));
+  }
+};
+
+TEST_F(SliceRetries, AFailedWriteIsTriedAgainWithinTenSeconds) {
+  world_.server->On("POST ", fakes::ErrorReply(500));
+  Start();
+  FailFiveTimes();
+  world_.clock.Step(10s);
+  EXPECT_TRUE(QueueShows("retries", 6));
+}
+
+TEST_F(SliceRetries, AMissingNodeAloneIsTriedEverMoreRarely) {
+  const std::string placeholder =
+      R"({"metadata":{"namespace":"shop","name":"web-a","uid":"a","resourceVersion":"2",)"
+      R"("labels":{"kubernetes.io/service-name":"web",)"
+      R"("endpointslice.kubernetes.io/managed-by":"endpointslice-controller.k8s.io"},)"
+      R"("ownerReferences":[{"apiVersion":"v1","kind":"Service","name":"web","uid":"s",)"
+      R"("controller":true,"blockOwnerDeletion":true}]},"addressType":"IPv4"})";
+  world_.server->On("POST ", fakes::FakeReply{.body = placeholder});
+  Start();
+  FailFiveTimes();
+  world_.clock.Step(14s);
+  world_.metrics.Render();  // Queues what is due.
+  EXPECT_TRUE(QueueShows("adds", 5));
+  world_.clock.Step(2s);
+  EXPECT_TRUE(QueueShows("adds", 6));
 }
 
 }  // namespace
