@@ -47,7 +47,7 @@ constexpr settings::Setting<bool> kPreferSame{
      .help = "Give hints for PreferSameZone and PreferSameNode. The feature gate "
              "PreferSameTrafficDistribution sets this too."}};
 
-// A node's arrival queues the Service, so this retry only repeats the Event.
+// A node's arrival queues the Service, so it need not be looked for often.
 constexpr Duration kLongestWaitForNode = 1000s;
 
 std::optional<Key> KeyOf(const api::EndpointSlice& slice) {

@@ -17,11 +17,18 @@ constexpr std::string_view kService =
 constexpr std::string_view kServiceThatNeedsNodes =
     R"({"metadata":{"namespace":"shop","name":"web","uid":"s","resourceVersion":"1"},)"
     R"("spec":{"clusterIP":"10.96.0.1","ipFamilies":["IPv4"],"selector":{"app":"web"}}})";
+constexpr std::string_view kPlaceholder =
+    R"({"metadata":{"namespace":"shop","name":"web-a","uid":"a","resourceVersion":"2",)"
+    R"("labels":{"kubernetes.io/service-name":"web",)"
+    R"("endpointslice.kubernetes.io/managed-by":"endpointslice-controller.k8s.io"},)"
+    R"("ownerReferences":[{"apiVersion":"v1","kind":"Service","name":"web","uid":"s",)"
+    R"("controller":true,"blockOwnerDeletion":true}]},"addressType":"IPv4"})";
 
 std::string Pod(int number) {
   return StrCat(R"({"metadata":{"namespace":"shop","name":"p)", number, R"(","uid":"u)", number,
                 R"(","resourceVersion":"1","labels":{"app":"web"}},)",
-                R"("status":{"podIPs":[{"ip":"10.1.0.)", number, R"("}]}})");
+                R"("spec":{"nodeName":"late"},"status":{"podIPs":[{"ip":"10.1.0.)", number,
+                R"("}]}})");
 }
 
 class SliceMetrics : public testing::Test {
@@ -86,7 +93,9 @@ class SliceRetries : public SliceMetrics {
   bool QueueShows(std::string_view counter, int value) {
     const std::string sample =
         StrCat("\nworkqueue_", counter, R"(_total{name="endpoint_slice"} )", value, '\n');
-    return fakes::Eventually([&] { return world_.metrics.Render().contains(sample); });
+    const auto shows = [&] { return world_.metrics.Render().contains(sample); };
+    // A scrape takes the queue's lock, so the second finds a retry's timer set, and fired if due.
+    return fakes::Eventually(shows) && shows();
   }
   // Lets the first five syncs fail. Left to double, the next delay is 16 s.
   void FailFiveTimes() {
@@ -107,20 +116,24 @@ TEST_F(SliceRetries, AFailedWriteIsTriedAgainWithinTenSeconds) {
 }
 
 TEST_F(SliceRetries, AMissingNodeAloneIsTriedEverMoreRarely) {
-  const std::string placeholder =
-      R"({"metadata":{"namespace":"shop","name":"web-a","uid":"a","resourceVersion":"2",)"
-      R"("labels":{"kubernetes.io/service-name":"web",)"
-      R"("endpointslice.kubernetes.io/managed-by":"endpointslice-controller.k8s.io"},)"
-      R"("ownerReferences":[{"apiVersion":"v1","kind":"Service","name":"web","uid":"s",)"
-      R"("controller":true,"blockOwnerDeletion":true}]},"addressType":"IPv4"})";
-  world_.server->On("POST ", fakes::FakeReply{.body = placeholder});
+  world_.server->On("POST ", fakes::FakeReply{.body = std::string(kPlaceholder)});
   Start();
   FailFiveTimes();
   world_.clock.Step(14s);
-  world_.metrics.Render();  // Queues what is due.
   EXPECT_TRUE(QueueShows("adds", 5));
   world_.clock.Step(2s);
   EXPECT_TRUE(QueueShows("adds", 6));
+}
+
+TEST_F(SliceRetries, ANodeThatArrivesDoesNotWaitForTheRetry) {
+  world_.server->On("POST ", fakes::FakeReply{.body = std::string(kPlaceholder)});
+  world_.server->On("PUT ", fakes::FakeReply{.body = std::string(kPlaceholder)});
+  Start();
+  FailFiveTimes();
+  Expect({"endpoints_desired 0"});
+  world_.server->SendEvent("/api/v1/nodes", "ADDED",
+                           R"({"metadata":{"name":"late","uid":"n","resourceVersion":"3"}})");
+  Expect({"endpoints_desired 3"});
 }
 
 }  // namespace
